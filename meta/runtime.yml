@@ -1,0 +1,19 @@
+---
+requires_ansible: ">=2.16.0"
+action_groups:
+  k8s:
+    - hccl_bench
+    - hccl_image_pull_secret
+    - hccl_cleanup
+    - hccl_test
+    - npu_hardware_labels
+    - npu_node_labels
+    - ascend_job
+    - npu_cluster_info
+    - npu_job_info
+    - npu_job_logs
+    - mindie_service
+    - volcano_job
+  docker:
+    - npu_docker_run
+    - npu_docker_train
