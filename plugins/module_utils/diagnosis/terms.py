@@ -1,0 +1,143 @@
+"""What goes into a search and what comes out of it."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from typing import Mapping, Sequence
+
+from ..errors import InputError
+from ..values import require_range
+
+FIT, UNFIT, INCONCLUSIVE = "fit", "unfit", "inconclusive"
+HEALTHY, FAULTY, UNTESTED = "healthy", "faulty", "untested"
+SLOW, DEAD, CORRUPT, CONFIG = "slow", "dead", "corrupt", "config"
+
+# The way a test's traffic takes. Only tests on the same path are compared.
+INSIDE = "inside"  # one node
+LEAF = "leaf"  # two nodes under one leaf
+CROSS_LEAF = "cross_leaf"  # two nodes under different leaves
+NEAR = "near"  # two nodes without a known leaf, close in the inventory
+FAR = "far"  # the same, far apart: probably under different leaves
+ALL = "all"  # every healthy node of a model
+PATH_TITLES = {
+    INSIDE: "inside a node",
+    LEAF: "between two nodes of a leaf",
+    CROSS_LEAF: "between two leaves",
+    NEAR: "between two nodes",
+    FAR: "between two distant nodes",
+    ALL: "over all nodes",
+}
+
+
+@dataclass(frozen=True)
+class Node:
+    name: str
+    model: str  # a name from the hardware table, or a chip name; any other gets the card rules that all models share
+    npus: tuple[int, ...]
+    leaf: str | None = None
+
+
+@dataclass(frozen=True)
+class Level:
+    """The usual bus bandwidth, in GB/s, of one kind of test. A baseline is a list of these."""
+
+    model: str
+    npus: int
+    nodes: int
+    path: str
+    bytes: int
+    busbw: float
+
+
+@dataclass(frozen=True)
+class Settings:
+    """A minimum is bus bandwidth in GB/s at the largest size: one number, or a number for each model."""
+
+    min_busbw_inside: float | Mapping[str, float] | None = None
+    min_busbw_across: float | Mapping[str, float] | None = None
+    baseline: Sequence[Level] = ()
+    max_cross_leaf_tests: int | None = None  # in one round
+    tolerance: float = 0.1  # how far below its peers or the baseline a test may be
+    known_good: Sequence[str] = ()
+
+    def __post_init__(self) -> None:
+        require_range(self.tolerance, "tolerance", 0.01, 0.9)
+        require_range(self.max_cross_leaf_tests, "max_cross_leaf_tests", 0, 100000)
+        for option in ("min_busbw_inside", "min_busbw_across"):
+            given = getattr(self, option)
+            if isinstance(given, Mapping):
+                object.__setattr__(self, option, {str(model): _bandwidth(given[model], option) for model in given})
+            elif given is not None:
+                object.__setattr__(self, option, _bandwidth(given, option))
+
+    def minimum(self, model: str, path: str) -> float:
+        given = self.min_busbw_inside if path == INSIDE else self.min_busbw_across
+        return given.get(model, 0.0) if isinstance(given, Mapping) else given or 0.0
+
+
+def _bandwidth(value: object, option: str) -> float:
+    try:
+        number = float(str(value))
+    except ValueError:
+        raise InputError(f"{option}: {value!r} is not a bandwidth. Give a number of GB/s, such as 80.") from None
+    require_range(number, option, 0, 100000)
+    return number
+
+
+@dataclass(frozen=True)
+class Test:
+    """One run of hccl_test. No two tests of a round share a node."""
+
+    __test__ = False  # not for pytest
+
+    id: str
+    round: int
+    nodes: tuple[str, ...]
+    npus: tuple[int, ...]  # the same cards on every node
+    purpose: str  # alone, pair, uplink, retest, cards, control or all
+    path: str
+    sweep: bool  # every size, or only the largest
+
+
+@dataclass(frozen=True)
+class Finding:
+    scope: str  # node, npu, leaf or cluster
+    kind: str  # slow, dead, corrupt or config
+    summary: str
+    evidence: tuple[str, ...] = ()  # ids of tests
+    node: str | None = None
+    npu: int | None = None
+    leaf: str | None = None
+    where: str | None = None  # inside, port, uplink or switch
+
+
+@dataclass(frozen=True)
+class OpenQuestion:
+    """Something that the evidence does not decide, and the test that would."""
+
+    summary: str
+    next_test: str
+    nodes: tuple[str, ...] = ()
+    evidence: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Judgement:
+    """How one test compared."""
+
+    result: str  # good, slow, dead, corrupt, not_run or not_compared
+    busbw: float | None = None
+    expected: float | None = None
+
+
+@dataclass
+class Conclusion:
+    verdict: str = INCONCLUSIVE
+    statuses: dict[str, str] = field(default_factory=dict)
+    untested: dict[str, str] = field(default_factory=dict)  # node: reason
+    findings: list[Finding] = field(default_factory=list)
+    open_questions: list[OpenQuestion] = field(default_factory=list)
+    not_covered: list[str] = field(default_factory=list)
+    judgements: dict[str, Judgement] = field(default_factory=dict)  # by test id
+    levels: list[Level] = field(default_factory=list)
+    rounds: int = 0

@@ -1,0 +1,42 @@
+"""What one run of hccl_test gave."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+PASSED = "passed"
+# Evidence about the hardware.
+CHECK_FAILED = "check_failed"
+CUT_OFF = "cut_off"
+HCCL_ERROR = "hccl_error"
+HANG = "hang"
+# The test did not take place: never a pass, and never bad hardware.
+LAUNCH_ERROR = "launch_error"
+BUSY = "busy"
+LOST = "lost"
+
+HARDWARE_FAILURES = (CHECK_FAILED, CUT_OFF, HCCL_ERROR, HANG)
+NOT_RUN = (LAUNCH_ERROR, BUSY, LOST)
+
+
+@dataclass(frozen=True)
+class Row:
+    """One message size. Bandwidths are in GB/s."""
+
+    bytes: int
+    time_us: float
+    algbw: float
+    busbw: float
+    check: str
+
+
+@dataclass(frozen=True)
+class Outcome:
+    status: str
+    rows: tuple[Row, ...] = ()
+    reason: str = ""  # why it did not pass, from the earliest error
+    failed_ranks: tuple[int, ...] = ()  # ranks that reported a failed check
+
+    @property
+    def passed(self) -> bool:
+        return self.status == PASSED

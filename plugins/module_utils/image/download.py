@@ -1,0 +1,43 @@
+"""Fetches installers. Not through get_url: a proxy's password would stand in the command that -vvv prints."""
+
+from __future__ import annotations
+
+import hashlib
+import os
+import shutil
+from typing import Any, Mapping
+
+from ansible.module_utils.urls import open_url
+
+from ..errors import NpuOpsError
+
+
+def is_intact(path: str, checksum: str) -> bool:
+    algorithm, _separator, expected = checksum.partition(":")
+    digest = hashlib.new(algorithm)
+    try:
+        with open(path, "rb") as file:
+            for block in iter(lambda: file.read(1 << 20), b""):
+                digest.update(block)
+    except FileNotFoundError:
+        return False
+    return digest.hexdigest() == expected.lower()
+
+
+def download(entry: Mapping[str, Any], path: str) -> None:
+    """The file gets its name only once its checksum is right."""
+    name, partial = os.path.basename(path), f"{path}.{os.getpid()}.partial"
+    try:
+        os.makedirs(os.path.dirname(path), exist_ok=True)
+        with open_url(entry["url"], headers=entry["headers"], timeout=60) as response, open(partial, "wb") as file:
+            shutil.copyfileobj(response, file, 1 << 20)
+        intact = is_intact(partial, entry["checksum"])
+        if intact:
+            os.replace(partial, path)
+    except Exception as error:  # urllib, http, ssl and Ansible each have their own
+        raise NpuOpsError(f"Cannot download {name}: {error}. Check its URL, headers and the proxy.") from None
+    finally:
+        if os.path.exists(partial):
+            os.remove(partial)
+    if not intact:
+        raise NpuOpsError(f"The checksum of the downloaded {name} did not match. Check its URL and the checksum.")

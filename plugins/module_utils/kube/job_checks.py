@@ -1,0 +1,98 @@
+"""What a job needs of the cluster, looked up before it is created. Without a webhook, nothing else would say."""
+
+from __future__ import annotations
+
+from typing import Any, Callable, Mapping
+
+from ..errors import InputError, NpuOpsError
+from ..jobs.kind import JobKind
+from ..jobs.shape import dig
+from ..npu.hardware import ACCELERATOR_TYPE, MODELS, model_named
+from ..text import some
+from .client import ApiError, Client, Object
+from .nodes import read_nodes
+from .resources import PRIORITY_CLASSES, QUEUES, Resource
+
+
+def resource_of(kind: JobKind) -> Resource:
+    return Resource(kind.api_version, kind.plural)
+
+
+def read_job(client: Client, kind: JobKind, namespace: str, name: str) -> Object | None:
+    try:
+        return client.get(resource_of(kind), namespace, name)
+    except ApiError as error:
+        if not error.type_missing:
+            raise
+        raise NpuOpsError(
+            f"{kind.controller} is not installed: {client.host} does not serve {resource_of(kind).name}. "
+            f"Install {kind.controller}, or choose another cluster with kubeconfig and context."
+        ) from None
+
+
+def if_allowed(read: Callable[[], Any], otherwise: Any = None) -> Any:
+    """For looks that only explain: a user who is confined to one namespace can still run a job."""
+    try:
+        return read()
+    except ApiError as error:
+        if error.status != 403 and not error.type_missing:
+            raise
+        return otherwise
+
+
+def require_queue_and_priority(client: Client, kind: JobKind, job: Object) -> None:
+    name = kind.queue(job)
+    queue = if_allowed(lambda: client.get(QUEUES, None, name), {}) if name else {}
+    if queue is None:
+        raise InputError(f"The queue {name!r} does not exist. Create it, or choose from: {_names(client, QUEUES)}.")
+    state = dig(queue, "status", "state")
+    if state not in (None, "", "Open"):
+        raise InputError(f"The queue {name!r} is {state.lower()} and takes no jobs. Open it, or choose another.")
+
+    named = [dig(role.template, "spec", "priorityClassName") for role in kind.roles(job)]
+    for priority in filter(None, dict.fromkeys([kind.priority_class(job), *named])):
+        if if_allowed(lambda: client.get(PRIORITY_CLASSES, None, priority), {}) is None:  # noqa: B023
+            raise InputError(
+                f"The priority class {priority!r} does not exist. Create it, leave it out, "
+                f"or choose from: {_names(client, PRIORITY_CLASSES)}."
+            )
+
+
+def require_free_name(client: Client, kind: JobKind, job: Object) -> None:
+    name, namespace = job["metadata"]["name"], job["metadata"]["namespace"]
+    for resource in (Resource(*rival) for rival in kind.rivals):
+        if if_allowed(lambda: client.get(resource, namespace, name)):  # noqa: B023
+            raise InputError(
+                f"{resource.name} has an object named {namespace}/{name}, and {kind.controller} would silently "
+                "ignore a job of the same name. Choose another name."
+            )
+
+
+def find_hardware(client: Client, kind: JobKind, selector: Mapping[str, str], live: Object | None) -> str | None:
+    """The model for short options that name none. MindCluster's scheduler refuses 910B nodes to a job without it."""
+    known = {model.accelerator_type for model in MODELS if model.accelerator_type}
+    if ACCELERATOR_TYPE in selector:
+        return model_named(selector[ACCELERATOR_TYPE]).name if selector[ACCELERATOR_TYPE] in known else None
+    for role in kind.roles(live) if live else []:
+        chosen = dig(role.template, "spec", "nodeSelector", ACCELERATOR_TYPE)
+        if chosen in known:
+            return model_named(chosen).name
+    nodes = [node for node in if_allowed(lambda: read_nodes(client), {}).values() if node.matches(selector)]
+    # A model that was only inferred would put a label into the selector that its nodes do not carry.
+    models = {
+        node.model.name
+        for node in nodes
+        if node.capacity and node.model and node.model.accelerator_type == node.labels.get(ACCELERATOR_TYPE)
+    }
+    if live:  # it has no accelerator-type, and keeps none
+        models &= {model.name for model in MODELS if not model.accelerator_type} if len(models) == 1 else set()
+    if len(models) > 1:
+        raise InputError(
+            f"The cluster has several kinds of NPU node: {some(sorted(models))}. Choose one with hardware."
+        )
+    return models.pop() if models else None
+
+
+def _names(client: Client, resource: Resource) -> str:
+    listed = if_allowed(lambda: client.list(resource, metadata_only=True), [])
+    return some(one["metadata"]["name"] for one in listed) or "(none)"

@@ -1,0 +1,190 @@
+"""Brings one job and its companions to a state: first as a plan, then for real."""
+
+from __future__ import annotations
+
+import re
+import secrets
+from dataclasses import dataclass, field
+from typing import Any
+
+from ..errors import InputError, NpuOpsError
+from ..jobs import kind as states
+from ..jobs.bundle import Bundle, is_ours
+from ..jobs.changes import changes_between
+from ..jobs.health import JobView
+from ..jobs.kind import JobKind
+from ..jobs.pods import is_leaving
+from ..ownership import marks
+from ..text import some
+from .client import ApiError, Client, Object
+from .companions import Step, carry_out, plan_fresh_rank_table, plan_removals, plan_step
+from .job_checks import require_free_name, require_queue_and_priority, resource_of
+from .job_wait import Goal, wait_for, wait_until_gone
+from .resources import COMMANDS
+
+SUSPEND, RESUME = "AbortJob", "ResumeJob"
+
+
+@dataclass
+class Plan:
+    kind: JobKind
+    job: Step | None = None  # None: there is no such job, and none is wanted
+    replace: bool = False
+    command: str | None = None
+    companions: list[Step] = field(default_factory=list)
+    first: list[Step] = field(default_factory=list)  # before the job is touched
+    last: list[Step] = field(default_factory=list)  # once it stands
+    name: str | None = None  # of the job that `first` is for
+
+    @property
+    def changed(self) -> bool:
+        return bool(self.diff())
+
+    def diff(self) -> list[Object]:
+        steps = [step for step in (*self.first, *self.companions, self.job, *self.last) if step and step.needed]
+        diffs = [step.diff() for step in steps]
+        if self.replace or self.command:
+            becomes = "created anew" if self.replace else "suspended" if self.command == SUSPEND else "resumed"
+            phase = self.kind.phase(self.job.live or {}) if self.job else None
+            diffs.append({"before": {"job": phase}, "after": {"job": becomes}})
+        return diffs
+
+
+def plan_absence(client: Client, kind: JobKind, live: Object | None, bundle: Bundle | None, force: bool) -> Plan:
+    if live is None:
+        return Plan(kind, companions=plan_removals(client, bundle.job) if bundle else [])
+    require_ours(kind, live, force)
+    return Plan(kind, Step(resource_of(kind), None, live), companions=plan_removals(client, live))
+
+
+def plan_presence(
+    client: Client,
+    kind: JobKind,
+    live: Object | None,
+    bundle: Bundle,
+    state: str = "present",
+    recreate: bool = False,
+    force: bool = False,
+    namespace_exists: bool = True,
+) -> Plan:
+    """`state` is present, suspended or restarted."""
+    changes = changes_between(live, bundle.job) if live else []
+    plan = Plan(kind, Step(resource_of(kind), bundle.job, live, changes))
+    if live:
+        forbidden = [change.field for change in changes if not re.fullmatch(kind.changeable, change.field)]
+        if forbidden and not recreate and state != "restarted":
+            raise InputError(
+                f"{JobView(kind, live, []).title} exists, and {kind.controller} does not let these fields change: "
+                f"{some(forbidden, 20)}. Set recreate: true to delete the job and create it anew, which ends its pods.",
+                fields=forbidden,
+            )
+        resumes = state == "present" and kind.state(live) in (states.SUSPENDING, states.SUSPENDED)
+        plan.replace = bool(forbidden) or state == "restarted" or (resumes and not kind.can_resume(live))
+        if plan.replace:
+            require_ours(kind, live, force)
+        plan.replace |= is_leaving(live)
+        plan.command = RESUME if resumes and not plan.replace else None
+    starts = live is None or plan.replace
+    if state == "suspended" and (starts or kind.state(live or {}) in (states.UNSEEN, states.ACTIVE)):
+        plan.command = SUSPEND
+
+    plan.companions = [plan_step(client, one, keep_rank_table=not starts) for one in bundle.companions]
+    if starts and not bundle.companions:
+        plan.companions = plan_fresh_rank_table(client, bundle.job)
+    if live is None:
+        require_free_name(client, kind, bundle.job)
+    if live and bundle.companions:
+        plan.companions += plan_removals(client, live, keep=bundle.companions)
+    brings_its_own = any(one["kind"] in ("Queue", "PriorityClass") for one in bundle.companions)
+    if (starts or any("priorityClassName" in change.path for change in changes)) and not brings_its_own:
+        require_queue_and_priority(client, kind, bundle.job)
+    if plan.replace or (starts and bundle.companions and namespace_exists):
+        _require_acceptable(client, kind, bundle)
+    return plan
+
+
+def apply(client: Client, plan: Plan, timeout: float) -> Any:
+    """Returns the job as it now is, or None if it was deleted."""
+    step = plan.job
+    for early in plan.first:
+        carry_out(client, early, plan.name)
+    if step is None or step.wanted is None:
+        for removal in filter(None, (step, *plan.companions, *plan.last)):
+            carry_out(client, removal)
+        return None
+
+    if plan.replace and step.live:
+        client.delete(step.resource, step.live)
+    try:
+        if plan.replace and step.live:
+            wait_until_gone(client, plan.kind, step.live, timeout)
+            step = Step(step.resource, step.wanted, None)
+        # Companions first: the Ascend Operator remembers a rank table's ConfigMap as missing.
+        for companion in plan.companions:
+            carry_out(client, companion, (step.wanted or {})["metadata"]["name"])
+        job = carry_out(client, step)
+    except NpuOpsError as error:
+        if plan.replace:
+            raise NpuOpsError(
+                f"The old job was deleted, but: {error} Its manifest is in `job`.", job=step.wanted
+            ) from None
+        raise
+    for late in plan.last:
+        carry_out(client, late)
+    return _command(client, plan.kind, job, plan.command, timeout) if plan.command else job
+
+
+def _command(client: Client, kind: JobKind, job: Object, action: str, timeout: float) -> Object:
+    """Volcano deletes a Command before it acts on it, so only the job's phase tells that it has."""
+
+    def until(description: str, *wanted: str) -> Object:
+        goal = Goal(description, lambda view: view.state in wanted, needs_pods=False)
+        return wait_for(client, kind, job, goal, timeout, lambda _message: None).job
+
+    if action == SUSPEND:
+        until("to be picked up", states.ACTIVE, states.SUSPENDING, states.SUSPENDED)
+    else:
+        until("to finish suspending", states.SUSPENDED, states.ACTIVE)
+    metadata = job["metadata"]
+    target = {"apiVersion": kind.api_version, "kind": kind.kind, "name": metadata["name"], "uid": metadata["uid"]}
+    command = {
+        "apiVersion": COMMANDS.api_version,
+        "kind": "Command",
+        "metadata": {
+            "generateName": f"{metadata['name']}-{action.lower()}-",
+            "labels": marks(),
+            "ownerReferences": [target],
+        },
+        "action": action,
+        "target": target,
+    }
+    client.create(COMMANDS, metadata["namespace"], command)
+    if action == SUSPEND:
+        return until("to be suspended", states.SUSPENDING, states.SUSPENDED)
+    return until("to resume", states.ACTIVE, states.COMPLETED)
+
+
+def require_ours(kind: JobKind, live: Object, force: bool) -> None:
+    if not force and not is_ours(live):
+        raise InputError(
+            f"{JobView(kind, live, []).title} was not created by npuops.ascend, so it is left alone. "
+            "Set force: true to delete it all the same."
+        )
+
+
+def _require_acceptable(client: Client, kind: JobKind, bundle: Bundle) -> None:
+    """Ask the server about the new job before the old one is deleted or a companion is made for it."""
+    if any(one["kind"] in ("Namespace", "Queue") for one in bundle.companions):
+        return
+    metadata = bundle.job["metadata"]
+    other_name = f"t{secrets.token_hex(32)}"[: len(metadata["name"])]
+    try:
+        client.create(
+            resource_of(kind), metadata["namespace"], {**bundle.job, "metadata": {**metadata, "name": other_name}}, True
+        )
+    except ApiError as error:
+        # Old webhooks declare side effects, and the server then refuses every dry run.
+        if error.status != 409 and "does not support dry run" not in str(error):
+            raise InputError(
+                str(error).replace(other_name, metadata["name"]) if len(other_name) > 3 else str(error)
+            ) from None

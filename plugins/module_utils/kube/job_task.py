@@ -1,0 +1,172 @@
+"""The options and the steps that the job modules share."""
+
+from __future__ import annotations
+
+from typing import Any, Mapping
+
+from ..conditions import compile_condition
+from ..documents import parse_documents, read_text
+from ..errors import InputError, NpuOpsError
+from ..jobs import kind as states
+from ..jobs.bundle import Bundle, as_applied, bundle_from, require_job_name
+from ..jobs.health import JobView
+from ..jobs.kind import JobKind
+from ..jobs.mindcluster import require_schedulable
+from ..jobs.names import parse_labels
+from ..jobs.template import secret_values
+from ..logs.wiring import Storage, wire_pod
+from ..npu.hardware import MODEL_NAMES
+from ..task import Result, Task
+from ..values import require_range
+from .client import Client, Object, lean
+from .connection import CONNECTION_OPTIONS, connect
+from .job_checks import find_hardware, read_job
+from .job_lifecycle import Plan, apply, plan_absence, plan_presence
+from .job_wait import COMPLETED, READY, SUSPENDED, Goal, read_view, wait_for, wait_until_gone
+from .parking import plan_parking, read_parked
+
+_GENERAL_OPTIONS: dict[str, Object] = {
+    "name": {"type": "str"},
+    "namespace": {"type": "str"},
+    "state": {"type": "str", "default": "present", "choices": ["present", "absent", "suspended", "restarted"]},
+    "definition": {"type": "raw"},
+    "src": {"type": "path"},
+    "recreate": {"type": "bool", "default": False},
+    "force": {"type": "bool", "default": False},
+    "wait": {"type": "bool", "default": True},
+    "wait_for": {"type": "str", "choices": ["ready", "completed"]},
+    "wait_condition": {"type": "str"},
+    "wait_for_npus": {"type": "bool", "default": False},
+    "wait_timeout": {"type": "int", "default": 600},
+    "shared_logs": {"type": "raw"},
+}
+_SHORT_OPTIONS: dict[str, Object] = {
+    "image": {"type": "str"},
+    "command": {"type": "raw"},
+    "env": {"type": "dict"},
+    "replicas": {"type": "int"},
+    "npus": {"type": "int"},
+    "hardware": {"type": "str", "choices": MODEL_NAMES},
+    "queue": {"type": "str"},
+    "priority_class": {"type": "str"},
+    "labels": {"type": "dict"},
+    "node_selector": {"type": "dict"},
+    "tolerations": {"type": "list", "elements": "dict"},
+    "one_pod_per_node": {"type": "bool"},
+    "host_network": {"type": "bool"},
+    "image_pull_secrets": {"type": "list", "elements": "str", "no_log": False},
+    "framework": {"type": "str", "choices": ["pytorch", "mindspore", "tensorflow"]},
+    "rank_table": {"type": "bool"},
+    "fault_scheduling": {"type": "str", "choices": ["grace", "force"]},
+    "fault_retries": {"type": "int"},
+    "sp_block": {"type": "int"},
+    "pod_template": {"type": "dict"},
+}
+
+
+def job_arguments(own_short_options: Mapping[str, Object]) -> Object:
+    """The keywords of AnsibleModule."""
+    short = {**_SHORT_OPTIONS, **own_short_options}
+    return {
+        "argument_spec": {**CONNECTION_OPTIONS, **_GENERAL_OPTIONS, **short},
+        "mutually_exclusive": [("definition", "src", "image"), ("wait_for", "wait_condition")],
+        "required_one_of": [("name", "definition", "src")],
+        "required_by": {"image": ["name"], **{option: ["image"] for option in short if option != "image"}},
+        "supports_check_mode": True,
+    }
+
+
+def run_job_task(kind: JobKind, task: Task) -> Result:
+    params = task.params
+    require_range(params["wait_timeout"], "wait_timeout", 1, 365 * 86400)
+    goal = _goal(params)
+    bundle = _described(kind, params)
+    name = bundle.job["metadata"]["name"] if bundle else params["name"]
+    namespace = bundle.job["metadata"]["namespace"] if bundle else params["namespace"] or "default"
+    require_job_name(name, namespace)
+
+    client = connect(task)
+    live = read_job(client, kind, namespace, name)
+    task.secrets.update(secret_values([live, bundle and bundle.job]))
+    parked, forget = (None, []) if kind.can_suspend else read_parked(client, namespace, name)
+    task.secrets.update(secret_values(parked and parked.job))
+    plan = _plan(client, kind, params, live, bundle or (None if live else parked))
+    plan.last = [] if params["state"] == "suspended" else forget
+    result = {"changed": plan.changed, "diff": plan.diff(), "name": name, "namespace": namespace}
+    if task.check_mode:
+        planned = plan.job.wanted if plan.job else None
+        view = read_view(client, kind, live) if live and planned else None
+        return {**result, **_told(view), "job": planned or {}}
+    try:
+        return {**result, **_told(_carry_out(client, plan, task, goal))}
+    except NpuOpsError as error:
+        error.details = {**result, **error.details}
+        raise
+    finally:
+        for warning in dict.fromkeys(client.warnings):
+            task.warn(f"The API server says: {warning}")
+
+
+def _described(kind: JobKind, params: Mapping[str, Any]) -> Bundle | None:
+    if params["image"] is not None:
+        documents = kind.build(params)
+    elif params["src"] is not None:
+        documents = parse_documents(read_text(params["src"], "src"), params["src"])
+    elif isinstance(params["definition"], str):
+        documents = parse_documents(params["definition"], "definition")
+    elif params["definition"] is not None:
+        documents = [params["definition"]]
+    else:
+        return None
+    bundle = bundle_from(kind, documents, params["name"], params["namespace"])
+    for role in kind.roles(bundle.job) if params["shared_logs"] else []:
+        wire_pod(role.template, Storage.parse(params["shared_logs"], bundle.job["metadata"]["name"]))
+    return bundle
+
+
+def _plan(client: Client, kind: JobKind, params: Mapping[str, Any], live: Object | None, bundle: Bundle | None) -> Plan:
+    if params["state"] == "absent":
+        return plan_absence(client, kind, live, bundle, params["force"])
+    if params["npus"] and not params["hardware"]:
+        hardware = find_hardware(client, kind, parse_labels(params["node_selector"], "node_selector"), live)
+        bundle = _described(kind, {**params, "hardware": hardware})
+    if bundle:
+        require_schedulable(kind, bundle.job)
+    if bundle is None:
+        if live is None:
+            raise InputError(
+                f"There is no {kind.title} named {params['name']} in namespace {params['namespace'] or 'default'}. "
+                "To create it, give definition, src or image."
+            )
+        bundle = as_applied(live)
+    if params["state"] == "suspended" and not kind.can_suspend:
+        return plan_parking(client, kind, live, bundle, params["force"])
+    return plan_presence(client, kind, live, bundle, params["state"], params["recreate"], params["force"])
+
+
+def _carry_out(client: Client, plan: Plan, task: Task, goal: Goal) -> JobView | None:
+    params, kind = task.params, plan.kind
+    job = apply(client, plan, params["wait_timeout"])
+    if job is None:
+        if params["wait"] and plan.job and plan.job.live:
+            wait_until_gone(client, kind, plan.job.live, params["wait_timeout"])
+        return None
+    ended = kind.state(job) in (states.COMPLETED, states.FAILED)
+    if not params["wait"] or (ended and params["state"] == "suspended"):
+        return read_view(client, kind, job)
+    return wait_for(client, kind, job, goal, params["wait_timeout"], task.progress, params["wait_for_npus"])
+
+
+def _goal(params: Mapping[str, Any]) -> Goal:
+    if params["state"] == "suspended":
+        return SUSPENDED
+    if params["wait_condition"]:
+        holds = compile_condition(params["wait_condition"], "wait_condition")
+        return Goal(f"to meet `{params['wait_condition']}`", lambda view: holds({**view.job, "pods": view.summaries()}))
+    return COMPLETED if params["wait_for"] == "completed" else READY
+
+
+def _told(view: JobView | None) -> Result:
+    if view is None:
+        return {"job": {}, "phase": None, "pods": []}
+    return {"job": lean(view.job), "phase": view.kind.phase(view.job), "pods": view.summaries()}

@@ -1,0 +1,33 @@
+"""Asks for permissions up front, so that a missing one stops a run before it has changed anything."""
+
+from __future__ import annotations
+
+from typing import Sequence
+
+from ..errors import InputError
+from ..parallel import side_by_side
+from .client import CONNECTIONS, Client
+from .resources import ACCESS_REVIEWS, Resource
+
+
+def require_permissions(client: Client, namespace: str, needs: Sequence[tuple[Resource, str]], fix: str) -> None:
+    """`needs` pairs a resource with its verbs, separated by spaces. A plural may name a subresource: `pods/exec`."""
+
+    def refused(need: tuple[Resource, str]) -> str | None:
+        resource, verb = need
+        plural, _separator, subresource = resource.plural.partition("/")
+        asked = {
+            "verb": verb,
+            "group": resource.api_version.rpartition("/")[0],
+            "resource": plural,
+            "subresource": subresource,
+            "namespace": namespace if resource.namespaced else "",
+        }
+        review = {"apiVersion": ACCESS_REVIEWS.api_version, "kind": "SelfSubjectAccessReview"}
+        answer = client.create(ACCESS_REVIEWS, None, {**review, "spec": {"resourceAttributes": asked}})
+        return None if answer["status"].get("allowed") else f"{verb} {resource.name}"
+
+    pairs = [(resource, verb) for resource, verbs in needs for verb in verbs.split()]
+    missing = [need for need in side_by_side(refused, pairs, CONNECTIONS) if need]
+    if missing:
+        raise InputError(f"Missing permission in namespace {namespace} to: {', '.join(missing)}. {fix}")

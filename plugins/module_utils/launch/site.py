@@ -1,0 +1,126 @@
+"""Runs one measurement under a deadline, and leaves none of its ranks behind."""
+
+from __future__ import annotations
+
+import re
+import secrets
+import shlex
+import time
+from dataclasses import asdict, dataclass
+from typing import Any, Mapping, Sequence
+
+from ..errors import NpuOpsError
+from ..hccl.mpirun import Host, Measurement, command_line, on_one_host
+from ..hccl.output import judge
+from ..hccl.result import LOST, Outcome, Row
+from ..hccl.toolchain import Toolchain, parse_probe, probe_script
+from ..parallel import side_by_side
+from ..shell import Finished, Shell
+from ..text import last_lines
+
+# Each run's processes carry their own value of this variable, so that only they are ever killed.
+_TAG = "NPUOPS_TEST"
+_GRACE = 3
+_SWEEP_SECONDS = 15
+_SWEEPS_AT_ONCE = 32
+
+# The last line tells a run that ended from one whose stream broke.
+_RUN = """
+ulimit -n 65535 2>/dev/null || ulimit -n "$(ulimit -Hn)"
+SECONDS=0
+{{ {tag} timeout -k {grace} {deadline} {command} 2>&1; }} 2>/dev/null
+code=$? took=$SECONDS
+{sweep}
+printf '\\nnpuops exit %s after %s\\n' "$code" "$took"
+"""
+_ENDING = re.compile(r"\nnpuops exit (\d+) after (\d+)\n")
+
+
+@dataclass(frozen=True)
+class Run:
+    outcome: Outcome
+    command: str
+    output: str
+    seconds: float
+    exit_code: int | None = None
+
+    def as_dict(self) -> dict[str, Any]:
+        return asdict(self)
+
+    @classmethod
+    def from_dict(cls, data: Mapping[str, Any]) -> Run:
+        told = data["outcome"]
+        rows = tuple(Row(**row) for row in told["rows"])
+        return cls(**{**data, "outcome": Outcome(told["status"], rows, told["reason"], tuple(told["failed_ranks"]))})
+
+
+class Site:
+    """Hosts that are reached from one head: mpirun starts there, whichever hosts a measurement uses."""
+
+    def __init__(self, shell: Shell, toolchain: Toolchain, head: Host | None) -> None:
+        self._shell, self._toolchain, self._head = shell, toolchain, head
+
+    def origin(self, hosts: Sequence[Host]) -> tuple[Shell, Toolchain, Host | None]:
+        """Where mpirun starts for these hosts."""
+        return self._shell, self._toolchain, self._head
+
+    def end_ranks(self, host: Host, sweep: str) -> None:
+        hop = on_one_host(host, sweep, self._toolchain, self._head)
+        # The hop to a host that hangs may itself have to be ended.
+        tag = f"{_TAG}={secrets.token_hex(8)}"
+        self._shell(f"{tag} timeout -k 1 {_SWEEP_SECONDS} {hop}; {_sweep_script(tag)}", _SWEEP_SECONDS + 15)
+
+    def command(self, measurement: Measurement) -> str:
+        return command_line(measurement, *self.origin(measurement.hosts)[1:])
+
+    def measure(self, measurement: Measurement) -> Run:
+        shell, toolchain, origin = self.origin(measurement.hosts)
+        token, deadline, started = secrets.token_hex(8), measurement.deadline, time.monotonic()
+        sweep = _sweep_script(f"{_TAG}={token}")
+        script = _RUN.format(
+            tag=f"{_TAG}={token}",
+            grace=_GRACE,
+            deadline=deadline,
+            command=command_line(measurement, toolchain, origin, {_TAG: token}),
+            sweep=f'[ "$code" = 0 ] || {{ {sweep}; }}',
+        )
+        finished = shell(script, deadline + _GRACE + 30)
+        ending = _ENDING.search(finished.output)
+        if ending is None or finished.lost:
+            cause = finished.lost or last_lines(finished.output, 2) or "its shell was ended"
+            outcome = Outcome(LOST, reason=f"The run was lost: {cause}")
+            output, exit_code, cut_short = finished.output, None, True
+        else:
+            output, exit_code = finished.output[: ending.start()], int(ending.group(1))
+            cut_short = exit_code in (124, 137) and int(ending.group(2)) >= deadline - 1
+            outcome = judge(
+                measurement.collective, measurement.ranks, output, exit_code, deadline if cut_short else None
+            )
+        if cut_short:
+            side_by_side(lambda host: self.end_ranks(host, sweep), measurement.hosts, _SWEEPS_AT_ONCE)
+        return Run(outcome, self.command(measurement), output, round(time.monotonic() - started, 3), exit_code)
+
+
+def probe(shell: Shell, where: str, address: str, mpirun: str, bin_dir: str | None) -> Toolchain:
+    """Find MPI, CANN and the network interface, or say why `where` cannot run a test."""
+    return toolchain_from(shell(probe_script(mpirun, address), 60), where, mpirun, bin_dir)
+
+
+def toolchain_from(finished: Finished, where: str, mpirun: str, bin_dir: str | None) -> Toolchain:
+    if finished.lost or "npuops address" not in finished.output:
+        raise NpuOpsError(
+            f"Launch error: cannot run bash in {where}: {finished.lost or last_lines(finished.output, 3)}"
+        )
+    toolchain = parse_probe(finished.output, bin_dir)
+    if toolchain.mpirun is None:
+        raise NpuOpsError(
+            f"Launch error: {mpirun} was not found in {where}. Install MPI there, or give its mpirun's path."
+        )
+    return toolchain
+
+
+def _sweep_script(tag: str) -> str:
+    return (
+        f"for file in $(grep -lsxzF {shlex.quote(tag)} /proc/[0-9]*/environ); "
+        'do pid=${file#/proc/}; kill -9 "${pid%/environ}" 2>/dev/null; done'
+    )

@@ -1,0 +1,168 @@
+"""Puts the answers of a host's tools together as `ansible_facts.npu`. What could not be seen is None."""
+
+from __future__ import annotations
+
+import re
+from dataclasses import dataclass
+from typing import Any, Dict, Mapping
+
+from ..text import last_lines, some
+from .hardware import PCI_DEVICES, PCI_VENDOR, model_of_chips
+from .hccn import ITEMS, PORT_KEYS, parse_hccn_conf, parse_item
+from .smi import UnknownLayout, parse_fields, parse_info, physical_ids
+
+Facts = Dict[str, Any]
+
+OK, NO_NPU, BUSY, HUNG = "ok", "no_npu", "busy", "hung"
+NO_TOOL, DRIVER_ERROR, UNKNOWN_LAYOUT, NOT_READ = "no_tool", "driver_error", "unknown_layout", "not_read"
+_HELD_BY_A_CONTAINER = re.compile(r"because the device is used|ret is -8020")
+_UNSEEN_DEVICE = dict.fromkeys(
+    ("card", "chip", "name", "health", "bus_id", "power_w", "temperature_c", "aicore_percent", "memory_used_mb",
+     "memory_total_mb", "processes")
+)  # fmt: skip
+
+
+@dataclass
+class Answer:
+    output: str = ""
+    exit_code: int | None = None  # None: it never ended
+
+    @property
+    def hung(self) -> bool:
+        return self.exit_code in (None, 124, 137)
+
+    @property
+    def missing(self) -> bool:
+        """The program is not there. A library that it lacks gives the same exit code."""
+        return self.exit_code == 127 and "shared libraries" not in self.output
+
+    @property
+    def gist(self) -> str:
+        return " ".join(last_lines(self.output, 2).split()) or f"no output, exit code {self.exit_code}"
+
+
+def assemble(answers: Mapping[str, Answer]) -> Facts:
+    """`answers` has the keys under which by_shell asks."""
+    status, devices, problem = _devices(answers)
+    ports, port_problems = _ports(answers)
+    if devices is not None and not ids_with_ports(devices):
+        ports, port_problems = [], []
+    names = [device["name"] for device in devices or () if device["name"]]
+    # A chip that has dropped out keeps its device file, and must not turn the server into a smaller model.
+    model = model_of_chips(names[0], max(len(devices or ()), len(_device_files(answers)))) if names else None
+    hung = [
+        f"`npu-smi info {call}` hung." for key, call in (("map", "-m"), ("board", "-t board")) if _hung(answers, key)
+    ]
+    return {
+        "status": status,
+        "devices": devices,
+        "ports": ports,
+        "model": model.name if model else None,
+        **_versions(answers),
+        "errors": ([problem] if problem else hung) + port_problems,
+    }
+
+
+def ids_with_ports(devices: list[Facts]) -> list[int]:
+    """The 310 family has no RoCE."""
+    return [device["id"] for device in devices if "310" not in (device["name"] or "")]
+
+
+def holders_of(device: Facts) -> list[str]:
+    """What uses a chip, in words."""
+    processes = [f"process {process['pid']} ({process['name']})" for process in device["processes"] or ()]
+    return processes or (["a container"] if device["busy"] else [])
+
+
+def _text(answers: Mapping[str, Answer], key: str) -> str:
+    return answers[key].output if key in answers else ""
+
+
+def _hung(answers: Mapping[str, Answer], key: str) -> bool:
+    return key in answers and answers[key].hung
+
+
+def _device_files(answers: Mapping[str, Answer]) -> list[int]:
+    return sorted(int(number) for number in re.findall(r"davinci([0-9]{1,4})$", _text(answers, "files"), re.M))
+
+
+def _devices(answers: Mapping[str, Answer]) -> tuple[str, list[Facts] | None, str | None]:
+    info = answers.get("info")
+    if info is None:
+        return NOT_READ, None, None if answers else "The script that asks the tools did not run."
+    files = _device_files(answers)
+    if info.hung:
+        return HUNG, None, "`npu-smi info` hung until its timeout. The driver may be stuck: look at dmesg."
+    if info.missing:
+        on_bus = re.findall(rf"PCI_ID={PCI_VENDOR}:({'|'.join(PCI_DEVICES)})", _text(answers, "pci").lower(), re.I)
+        if not (on_bus or files):
+            return NO_NPU, [], None
+        return NO_TOOL, None, "There are NPUs, but npu-smi was not found. Install the driver, or give npu_smi."
+
+    held = _HELD_BY_A_CONTAINER.search(info.output)
+    try:
+        chips = parse_info(info.output)
+    except UnknownLayout as error:
+        if held:
+            busy = [{"id": number, **_UNSEEN_DEVICE, "busy": True} for number in files]
+            return BUSY, busy or None, "The NPUs are busy: a container holds them, so npu-smi cannot read them."
+        if info.exit_code or re.search(r"failed", info.output):
+            return DRIVER_ERROR, None, f"`npu-smi info` failed, so the driver does not work here: {info.gist}"
+        return UNKNOWN_LAYOUT, None, f"`npu-smi info` printed an unknown layout: {error}."
+    devices = [
+        {
+            "id": number,
+            "card": chip.card,
+            "chip": chip.chip,
+            **chip.readings,
+            "processes": chip.processes,
+            "busy": None if chip.processes is None else bool(chip.processes),
+        }
+        for number, chip in zip(physical_ids(chips, _text(answers, "map"), files), chips)
+    ]
+    unlisted = sorted(set(files) - {device["id"] for device in devices})
+    if held:
+        devices += [{"id": number, **_UNSEEN_DEVICE, "busy": True} for number in unlisted]
+    elif info.exit_code:
+        return DRIVER_ERROR, devices, f"`npu-smi info` ended with exit code {info.exit_code}: its list may be partial."
+    elif unlisted:
+        return OK, devices, f"npu-smi does not list NPU {some(unlisted)}, though the device file is there."
+    return OK, devices, None
+
+
+def _ports(answers: Mapping[str, Answer]) -> tuple[list[Facts] | None, list[str]]:
+    asked = sorted({int(key.split(".")[1]) for key in answers if re.fullmatch(r"port\.[0-9]{1,4}\.\w+", key)})
+    configured = parse_hccn_conf(_text(answers, "hccn_conf"))
+    ports = []
+    problems: dict[str, tuple[dict[str, None], dict[int, None]]] = {}  # the items and ports that each one hit
+    for number in asked:
+        port = {"id": number, **dict.fromkeys(PORT_KEYS), **configured.get(number, {})}
+        for item in ITEMS:
+            answer = answers.get(f"port.{number}.{item}")
+            found = parse_item(item, answer.output) if answer and not (answer.hung or answer.missing) else {}
+            port.update(found)
+            if answer and not found:
+                why = "it hung" if answer.hung else "it was not found" if answer.missing else answer.gist
+                items, numbers = problems.setdefault(why, ({}, {}))
+                items[item] = numbers[number] = None
+        ports.append(port)
+    told = [
+        f"hccn_tool gave no {', '.join(items)} for NPU {some(numbers, 16)}: {why}"
+        for why, (items, numbers) in problems.items()
+    ]
+    return ports or None, told
+
+
+def _versions(answers: Mapping[str, Answer]) -> dict[str, str | None]:
+    def field(key: str, name: str, separator: str = "=") -> str | None:
+        value = parse_fields(_text(answers, key), separator).get(name)
+        return None if value in ("", "NA") else value
+
+    banner = re.search(r"npu-smi +\S+ +Version: *([\w.-]+)", _text(answers, "info"))
+    running = re.search(r":([\w.-]+)\]", field("cann", "toolkit_running_version") or "")
+    return {
+        "server_model": _text(answers, "product").strip() or None,
+        "driver_version": field("driver", "Version") or (banner.group(1) if banner else None),
+        "firmware_version": field("board", "Firmware Version", ":") or field("firmware", "Version"),
+        "cann_version": field("cann", "version") or (running.group(1) if running else None),
+    }

@@ -1,0 +1,24 @@
+"""The files of a run's report folder."""
+
+from __future__ import annotations
+
+import json
+from typing import Any, Mapping
+
+from .baseline import baseline_from_report
+from .exports import render_csv, render_junit, render_prometheus
+from .page import render_html
+
+
+def render_files(report: Mapping[str, Any]) -> dict[str, str]:
+    """File name to text, to be written as UTF-8. report.json comes last: where it exists, the others do too."""
+    files = {
+        "report.html": render_html(report),
+        "junit.xml": render_junit(report),
+        "runs.csv": render_csv(report),
+        "metrics.prom": render_prometheus(report),
+    }
+    if report["levels"]:
+        files["baseline.json"] = json.dumps(baseline_from_report(report), indent=2) + "\n"
+    files["report.json"] = json.dumps(report, indent=1) + "\n"
+    return files

@@ -1,0 +1,44 @@
+"""Phrases that several formats share."""
+
+from __future__ import annotations
+
+import re
+from collections import Counter
+from typing import Any, Mapping
+
+from ..diagnosis.terms import FAULTY, HEALTHY, UNTESTED
+from ..text import clean, counted
+
+# Control characters, direction overrides, and what XML or UTF-8 cannot hold.
+_UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]+")
+
+
+def one_line(value: object) -> str:
+    return _UNPRINTABLE.sub(" ", clean(str(value)))
+
+
+def headline(report: Mapping[str, Any]) -> str:
+    statuses = Counter(node["status"] for node in report["nodes"].values())
+    counts = ", ".join(f"{statuses[status]} {status}" for status in (HEALTHY, FAULTY, UNTESTED) if statuses[status])
+    effort = f"{counted(len(report['runs']), 'run')} in {counted(report['rounds'], 'round')}"
+    return f"{counted(len(report['nodes']), 'node')}: {counts or 'none tested'}. {effort}."
+
+
+def size_text(size: float) -> str:
+    for unit in ("B", "KiB", "MiB"):
+        if size < 1024:
+            return f"{size:.4g} {unit}"
+        size /= 1024
+    return f"{size:.4g} GiB"
+
+
+def speed_text(speed: float | None) -> str:
+    return "-" if speed is None else f"{speed:.1f}"
+
+
+def untested_by_reason(report: Mapping[str, Any]) -> dict[str, list[str]]:
+    names: dict[str, list[str]] = {}
+    for name, node in report["nodes"].items():
+        if node["status"] == UNTESTED:
+            names.setdefault(node["reason"], []).append(name)
+    return names

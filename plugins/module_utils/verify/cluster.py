@@ -1,0 +1,134 @@
+"""Checks of what every job needs: MindCluster's components, the nodes' labels and their NPUs."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Mapping, Sequence
+
+from ..errors import InputError
+from ..jobs.hardware_labels import identify, labels_for
+from ..jobs.nodes import NpuNode
+from ..jobs.pods import container_statuses, is_leaving, is_ready
+from ..jobs.shape import Object, dig
+from ..npu.hardware import ACCELERATOR_TYPE
+from ..text import counted, some
+from .checks import Check, judged, needless
+
+COMPONENT_CHECKS = ("device_plugin", "volcano", "operator", "npu_exporter")
+_NEEDED_LABELS = ("accelerator", ACCELERATOR_TYPE, "host-arch", "workerselector")
+# What the scheduler assumes of a node without that label.
+_ASSUMED_LABELS = {ACCELERATOR_TYPE: "module"}
+
+
+@dataclass(frozen=True)
+class Component:
+    name: str
+    label: tuple[str, str]
+    pod_names: tuple[str, ...]  # parts of its pods' names: Helm charts and old releases have other labels
+    namespace: str | None = None  # where the label alone is too common
+
+
+COMPONENTS = (
+    Component("device-plugin", ("name", "ascend-device-plugin-ds"), ("ascend-device-plugin", "ascend310")),
+    Component("volcano-scheduler", ("app", "volcano-scheduler"), ("volcano-scheduler",)),
+    Component("volcano-controller", ("app", "volcano-controller"), ("volcano-controllers",)),
+    Component("ascend-operator", ("app", "controller-manager"), ("ascend-operator",), "mindx-dl"),
+    Component("hccl-controller", ("app", "hccl-controller"), ("hccl-controller",)),
+    Component("npu-exporter", ("app", "npu-exporter"), ("npu-exporter",)),
+    Component("clusterd", ("app", "clusterd"), ()),
+    Component("noded", ("app", "noded"), ()),
+)
+
+
+def component_pod(pod: Object) -> Object | None:
+    """None for a pod of anything else."""
+    metadata = pod["metadata"]
+    for component in COMPONENTS:
+        key, value = component.label
+        labelled = dig(metadata, "labels", key) == value and component.namespace in (None, metadata["namespace"])
+        is_system = any(word in metadata["namespace"] for word in ("system", "mindx", "exporter", "volcano"))
+        if (labelled or (is_system and metadata["name"].startswith(component.pod_names))) and not is_leaving(pod):
+            return {
+                "component": component.name,
+                "name": f"{metadata['namespace']}/{metadata['name']}",
+                "node": pod["spec"].get("nodeName"),
+                "ready": is_ready(pod),
+                "restarts": sum(status.get("restartCount", 0) for status in container_statuses(pod)),
+            }
+    return None
+
+
+def check_components(pods: Sequence[Object], nodes: Sequence[NpuNode]) -> list[Check]:
+    def of(*names: str) -> list[Object]:
+        return [pod for pod in pods if pod["component"] in names]
+
+    def one_ready(*names: str) -> list[str]:
+        found = of(*names)
+        if any(pod["ready"] for pod in found):
+            return []
+        return [f"{some(pod['name'] for pod in found)} is not ready" if found else f"no pod of {' or '.join(names)}"]
+
+    def on_each_node(name: str) -> list[str]:
+        served = {pod["node"] for pod in of(name) if pod["ready"]}
+        return one_ready(name) or [f"no ready {name} on {node.name}" for node in nodes if node.name not in served]
+
+    volcano = one_ready("volcano-scheduler") + one_ready("volcano-controller")
+    return [
+        judged("device_plugin", on_each_node("device-plugin"), "The device plugin is ready."),
+        judged("volcano", volcano, "Volcano's scheduler and controller are ready."),
+        judged("operator", one_ready("ascend-operator", "hccl-controller"), "The writer of rank tables is ready."),
+        judged("npu_exporter", on_each_node("npu-exporter"), "NPU Exporter is ready.")
+        if of("npu-exporter")
+        else needless("npu_exporter", "NPU Exporter is not installed. Jobs run without it."),
+    ]
+
+
+def check_nodes(nodes: Sequence[NpuNode], faults: Mapping[str, Sequence[Object]]) -> list[Check]:
+    none = [] if nodes else ["no node offers an NPU"]
+    labels = [problem for node in nodes for problem in _label_problems(node)]
+    npus = [problem for node in nodes for problem in _npu_problems(node, faults.get(node.name, []))]
+    free, capacity = sum(node.free for node in nodes), sum(node.capacity for node in nodes)
+    return [
+        judged("node_labels", none + labels, f"{counted(len(nodes), 'node')} labelled for their hardware."),
+        judged("npus", none + npus, f"{capacity} NPUs are allocatable, and {free} of them free."),
+    ]
+
+
+def describe_node(node: NpuNode, faults: Sequence[Object] | None) -> Object:
+    return {
+        "hardware": node.model.name if node.model else None,
+        "ready": node.ready,
+        "cordoned": node.cordoned,
+        "labels": node.labels,
+        "capacity": node.capacity,
+        "allocatable": node.allocatable,
+        "allocated": sum(node.holders.values()),
+        "free": node.free,
+        "unhealthy": max(node.capacity - node.allocatable, len(_held_back(faults or []))),
+        "faults": faults,
+        "holders": node.holders,
+    }
+
+
+def _held_back(faults: Sequence[Object]) -> list[int]:
+    return sorted({fault["npu"] for fault in faults if fault["level"] not in ("NotHandleFault", "SubHealthFault")})
+
+
+def _label_problems(node: NpuNode) -> list[str]:
+    try:
+        wanted = labels_for(node, identify(node, {}), {})
+    except InputError:  # hardware that we do not know still needs the labels that all models share
+        wanted = {"accelerator": f"huawei-{node.resource.rpartition('/')[2]}", "workerselector": "dls-worker-node"}
+    labels = {**_ASSUMED_LABELS, **node.labels}
+    wrong = [f"{key}={wanted[key]}" for key in _NEEDED_LABELS if key in wanted and labels.get(key) != wanted[key]]
+    return [f"{node.name} lacks {' '.join(wrong)}"] if wrong else []
+
+
+def _npu_problems(node: NpuNode, faults: Sequence[Object]) -> list[str]:
+    if not node.ready or not node.capacity:
+        return [f"{node.name} {'offers no NPU' if node.ready else 'is not ready'}"]
+    if _held_back(faults):
+        return [f"{node.name} has a fault on NPU {some(_held_back(faults), 16)}"]
+    if node.allocatable < node.capacity:
+        return [f"{node.name} can allocate only {node.allocatable} of {node.capacity} NPUs"]
+    return []
