@@ -1,0 +1,19 @@
+from __future__ import annotations
+
+from ..module_utils.task import Result, Task
+from ..modules import hccl_cleanup
+from ..plugin_utils.bench.leftovers import clean_up
+from ..plugin_utils.controller_action import ControllerAction
+from ..plugin_utils.remote import Remote
+
+
+class ActionModule(ControllerAction):
+    module = hccl_cleanup
+
+    def runs_elsewhere(self) -> bool:
+        return self._task.args.get("launcher") != "docker" and super().runs_elsewhere()
+
+    def perform(self, task: Task) -> Result:
+        if task.params["launcher"] == "docker":
+            return clean_up(task, Remote(self, self.task_vars), self.task_vars["hostvars"])
+        return super().perform(task)

@@ -1,0 +1,18 @@
+from __future__ import annotations
+
+from ..module_utils.task import Result, Task
+from ..modules import hccl_image_distribute
+from ..plugin_utils.controller_action import ControllerAction
+from ..plugin_utils.image_distribution import distribute
+from ..plugin_utils.remote import Remote
+
+
+class ActionModule(ControllerAction):
+    module = hccl_image_distribute
+    _supports_async = False
+
+    def runs_elsewhere(self) -> bool:
+        return False
+
+    def perform(self, task: Task) -> Result:
+        return distribute(task, Remote(self, self.task_vars), self.task_vars["groups"]["all"])

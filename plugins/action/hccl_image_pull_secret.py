@@ -1,0 +1,8 @@
+from __future__ import annotations
+
+from ..modules import hccl_image_pull_secret
+from ..plugin_utils.controller_action import ControllerAction
+
+
+class ActionModule(ControllerAction):
+    module = hccl_image_pull_secret

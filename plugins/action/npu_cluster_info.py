@@ -1,0 +1,8 @@
+from __future__ import annotations
+
+from ..modules import npu_cluster_info
+from ..plugin_utils.controller_action import ControllerAction
+
+
+class ActionModule(ControllerAction):
+    module = npu_cluster_info

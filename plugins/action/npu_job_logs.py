@@ -1,0 +1,17 @@
+from __future__ import annotations
+
+from ..module_utils.task import Result, Task
+from ..modules import npu_job_logs
+from ..plugin_utils.controller_action import ControllerAction
+from ..plugin_utils.log_hosts import LogHosts
+from ..plugin_utils.remote import Remote
+
+
+class ActionModule(ControllerAction):
+    module = npu_job_logs
+
+    def perform(self, task: Task) -> Result:
+        if not task.params["hosts"]:
+            return npu_job_logs.run(task)
+        hosts = LogHosts(Remote(self, self.task_vars), self.task_vars["hostvars"], task.params["hosts"])
+        return npu_job_logs.run(task, hosts.fetch)

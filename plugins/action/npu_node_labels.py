@@ -1,0 +1,8 @@
+from __future__ import annotations
+
+from ..modules import npu_node_labels
+from ..plugin_utils.controller_action import ControllerAction
+
+
+class ActionModule(ControllerAction):
+    module = npu_node_labels

@@ -1,0 +1,151 @@
+# Copyright (c) npuops contributors
+# GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
+
+from __future__ import annotations
+
+DOCUMENTATION = r"""
+name: npu_nodes
+short_description: The NPU nodes of a Kubernetes cluster
+version_added: 1.0.0
+description:
+  - Reads a file whose name ends in C(npu_nodes.yml) or C(npu_nodes.yaml), and fills the group C(npu_nodes) with every
+    node that offers Ascend NPUs or is labelled as having them.
+  - Adds the groups C(model_<model>), C(arch_<architecture>), C(leaf_<leaf>) and C(health_<health>).
+  - Sets C(ansible_host), C(npu_node_name), C(npu_model), C(npu_architecture), C(npu_leaf), C(npu_health), C(npu_count),
+    C(npu_allocatable) and C(npu_labels) on each host.
+  - Health is V(down) for a node that is not ready, V(degraded) for one that holds NPUs back or is quarantined,
+    V(cordoned), or else V(healthy). It is the cluster's own view, and no test result.
+  - The path of the kubeconfig and the context go into C(npu_kubeconfig) and C(npu_context), so that the collection's
+    roles work on the same cluster. The other connection options serve this plugin alone.
+author: npuops (@npuops)
+extends_documentation_fragment:
+  - npuops.ascend.kubernetes
+  - ansible.builtin.constructed
+  - ansible.builtin.inventory_cache
+options:
+  plugin:
+    description: Marks the file as this plugin's.
+    type: str
+    required: true
+    choices: [npuops.ascend.npu_nodes]
+  label_selector:
+    description: Only nodes that match this Kubernetes label selector.
+    type: str
+  leaf_label:
+    description: The node label that names a node's leaf switch.
+    type: str
+    default: npuops.ascend/leaf
+"""
+
+EXAMPLES = r"""
+# inventories/cluster/npu_nodes.yml
+plugin: npuops.ascend.npu_nodes
+leaf_label: example.com/tor
+compose:
+  ansible_user: "'root'"
+keyed_groups:
+  - key: npu_labels['topology.kubernetes.io/zone'] | default('none')
+    prefix: zone
+"""
+
+import os
+import re
+from typing import Any
+
+from ansible.errors import AnsibleParserError
+from ansible.module_utils.common.arg_spec import ArgumentSpecValidator
+from ansible.plugins.inventory import BaseInventoryPlugin, Cacheable, Constructable
+
+from ..module_utils.errors import NpuOpsError
+from ..module_utils.jobs.hardware_labels import architecture_of
+from ..module_utils.jobs.nodes import NpuNode
+from ..module_utils.jobs.quarantine import FAULTY
+from ..module_utils.kube.connection import CONNECTION_OPTIONS, client_for
+from ..module_utils.kube.resources import NODES
+from ..plugin_utils.controller_action import plain_arguments
+
+GROUP = "npu_nodes"
+_GROUPED_BY = {"model": "npu_model", "arch": "npu_architecture", "leaf": "npu_leaf", "health": "npu_health"}
+
+
+class InventoryModule(BaseInventoryPlugin, Constructable, Cacheable):
+    NAME = "npuops.ascend.npu_nodes"
+
+    def verify_file(self, path: str) -> bool:
+        return super().verify_file(path) and path.endswith(("npu_nodes.yml", "npu_nodes.yaml"))
+
+    def parse(self, inventory: Any, loader: Any, path: str, cache: bool = True) -> None:
+        super().parse(inventory, loader, path, cache)
+        self._read_config_data(path)
+        connection = self._connection_options()
+        key, caching = self.get_cache_key(path), self.get_option("cache")
+        hosts = self._cache.get(key) if caching and cache else None
+        if hosts is None:
+            hosts = self._read_hosts(connection)
+            if caching:
+                self._cache[key] = hosts
+
+        inventory.add_group(GROUP)
+        for option in ("kubeconfig", "context"):
+            if isinstance(connection[option], str):
+                inventory.set_variable(GROUP, f"npu_{option}", connection[option])
+        for variables in hosts:
+            self._add(variables["npu_node_name"], variables)
+
+    def _connection_options(self) -> dict[str, Any]:
+        """Through the modules' own rules, so that the same environment variables apply."""
+        given = plain_arguments({option: self.get_option(option) for option in CONNECTION_OPTIONS})
+        options = ArgumentSpecValidator(CONNECTION_OPTIONS).validate(given).validated_parameters
+        if isinstance(options["kubeconfig"], str):
+            options["kubeconfig"] = os.path.abspath(os.path.expanduser(options["kubeconfig"]))
+        return options
+
+    def _read_hosts(self, connection: dict[str, Any]) -> list[dict[str, Any]]:
+        selector = self.get_option("label_selector") or ""
+        try:
+            nodes = client_for(connection).list(NODES, keep=NpuNode.from_object, labelSelector=selector)
+        except NpuOpsError as error:
+            raise AnsibleParserError(str(error)) from None
+        return [
+            _variables(node, self.get_option("leaf_label"))
+            for node in nodes
+            if node.capacity or node.labels.get("accelerator", "").startswith("huawei-")
+        ]
+
+    def _add(self, name: str, variables: dict[str, Any]) -> None:
+        self.inventory.add_host(name, GROUP)
+        for variable, value in variables.items():
+            self.inventory.set_variable(name, variable, value)
+        strict = self.get_option("strict")
+        self._set_composite_vars(self.get_option("compose"), variables, name, strict)
+        variables = self.inventory.get_host(name).vars  # `compose` may have set npu_leaf
+        for prefix, variable in _GROUPED_BY.items():
+            if variable in variables:
+                self.inventory.add_host(
+                    name, self.inventory.add_group(re.sub(r"\W", "_", f"{prefix}_{variables[variable]}"))
+                )
+        self._add_host_to_composed_groups(self.get_option("groups"), variables, name, strict)
+        self._add_host_to_keyed_groups(self.get_option("keyed_groups"), variables, name, strict)
+
+
+def _variables(node: NpuNode, leaf_label: str) -> dict[str, Any]:
+    variables = {
+        "ansible_host": node.address,
+        "npu_node_name": node.name,
+        "npu_model": node.model.name if node.model else "unknown",
+        "npu_architecture": architecture_of(node),
+        "npu_leaf": node.labels.get(leaf_label),
+        "npu_health": _health(node),
+        "npu_count": node.capacity,
+        "npu_allocatable": node.allocatable,
+        "npu_labels": node.labels,
+    }
+    return {name: value for name, value in variables.items() if value is not None}
+
+
+def _health(node: NpuNode) -> str:
+    if not node.ready:
+        return "down"
+    if FAULTY in node.annotations or not 0 < node.capacity == node.allocatable:
+        return "degraded"
+    return "cordoned" if node.cordoned else "healthy"

@@ -1,0 +1,229 @@
+#!/usr/bin/python
+# Copyright (c) npuops contributors
+# GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
+
+from __future__ import annotations
+
+DOCUMENTATION = r"""
+module: hccl_bench
+short_description: Say whether a cluster is fit to train, and name the node, card or switch at fault
+version_added: 1.0.0
+description:
+  - Runs a preflight, then rounds of C(hccl_test) until the evidence is clear, writes a report and removes what it made.
+  - The task succeeds only on the verdict V(fit). Check mode looks at the nodes and returns the plan.
+  - It handles all hosts in one task, so give it C(run_once), or use the role of the same name.
+author: npuops (@npuops)
+extends_documentation_fragment:
+  - npuops.ascend.kubernetes
+  - npuops.ascend.measuring
+  - npuops.ascend.support.reading
+options:
+  hosts:
+    description:
+      - Inventory names of the nodes. Their C(npu_node_name), C(npu_leaf), C(npu_host) and C(ansible_host) are read.
+    type: list
+    elements: str
+    required: true
+  known_good:
+    description: Inventory names of nodes known to be good, to test a repaired node against. They join the run.
+    type: list
+    elements: str
+    default: []
+  image:
+    description: The hccl-test image, or a dictionary from each model to its image. Not used by the V(host) launcher.
+    type: raw
+  max_bytes:
+    description: The last message size, at which nodes are compared.
+    type: str
+    default: 256M
+  preflight:
+    description: Check cards, links, addresses and versions before any bandwidth test.
+    type: bool
+    default: true
+  min_busbw_inside:
+    description: Least bus bandwidth inside a node, in GB/s. A number, or a dictionary from each model to one.
+    type: raw
+  min_busbw_across:
+    description: Least bus bandwidth between nodes, in GB/s. A number, or a dictionary from each model to one.
+    type: raw
+  baseline:
+    description: The C(baseline.json) or C(report.json) of an earlier run, to which this one is held.
+    type: path
+  tolerance:
+    description: The share by which a test may fall below its peers or the baseline.
+    type: float
+    default: 0.1
+  rules:
+    description: Acceptance rules. Each is a JMESPath expression over the report, or has a C(name) and an C(expression).
+    type: list
+    elements: raw
+    default: []
+  leaf_label:
+    description: The node label that names a node's leaf switch, for nodes without C(npu_leaf).
+    type: str
+    default: npuops.ascend/leaf
+  max_cross_leaf_tests:
+    description: The most tests between leaves to run at once, to spare other jobs' share of the uplinks.
+    type: int
+  time_budget:
+    description: Seconds after which no new round starts.
+    type: int
+    default: 3600
+  start_timeout:
+    description: Seconds for the pods or containers to start, the image pull included.
+    type: int
+    default: 900
+  ssh_timeout:
+    description: Seconds for ssh to come up between them.
+    type: int
+    default: 60
+  settle_time:
+    description: Seconds to wait after a round in which ranks failed or were killed.
+    type: int
+    default: 10
+  ssh_port:
+    description: Port of the run's own sshd. By default one from 20000 to 29999, chosen for each run.
+    type: int
+  report_dir:
+    description: Folder on the controller in which each run gets its own.
+    type: path
+    default: reports
+  note:
+    description: A line shown at the top of the report.
+    type: str
+  queue:
+    description: Volcano queue.
+    type: str
+    default: default
+  priority_class:
+    description: Priority class of the pods. With one, busy nodes are tested too if the scheduler preempts their jobs.
+    type: str
+  tolerations:
+    description: Taints that the pods tolerate, each as its key or as a Kubernetes toleration.
+    type: list
+    elements: raw
+    default: []
+  host_network:
+    description: Put the pods on their nodes' network.
+    type: bool
+    default: false
+  image_pull_policy:
+    description: When nodes pull the image. By default Kubernetes' own rule, and V(IfNotPresent) with Docker.
+    type: str
+    choices: [Always, IfNotPresent, Never]
+  image_pull_secrets:
+    description: Names of Secrets with registry logins.
+    type: list
+    elements: str
+    default: []
+  quarantine:
+    description: How to mark faulty nodes. With any mark set, nodes that we marked before are released once they pass.
+    type: list
+    elements: str
+    default: []
+    choices: [label, taint, cordon]
+  quarantine_max_share:
+    description: The most of the cluster's NPU nodes that may carry our marks at once.
+    type: float
+    default: 0.1
+"""
+
+EXAMPLES = r"""
+- name: Test the play's nodes through Kubernetes
+  npuops.ascend.hccl_bench:
+    hosts: "{{ ansible_play_hosts_all }}"
+    image: registry.example.com/hccl-test:8.0.RC2
+    env:
+      HCCL_RDMA_TC: 100
+      HCCL_RDMA_SL: 3
+  run_once: true
+"""
+
+RETURN = r"""
+verdict:
+  description: V(fit), V(unfit) or V(inconclusive).
+  returned: when the run started
+  type: str
+report:
+  description: Path of C(report.json).
+  returned: when the run started
+  type: str
+run_id:
+  description: The run's id, which names its folder and marks what it creates.
+  returned: when the run started
+  type: str
+faulty_nodes:
+  description: Nodes with a finding.
+  returned: when the run started
+  type: list
+  elements: str
+untested_nodes:
+  description: Nodes that could not be judged. The report gives each one's reason.
+  returned: when the run started
+  type: list
+  elements: str
+quarantined_nodes:
+  description: Nodes that this run marked.
+  returned: with O(quarantine)
+  type: list
+  elements: str
+released_nodes:
+  description: Nodes whose marks this run removed.
+  returned: with O(quarantine)
+  type: list
+  elements: str
+plan:
+  description: What the run does, in sentences.
+  returned: success
+  type: list
+  elements: str
+"""
+
+from ansible.module_utils.basic import AnsibleModule
+
+from ..module_utils.hccl.options import MEASURING_OPTIONS
+from ..module_utils.jobs.quarantine import MARKS
+from ..module_utils.kube.connection import CONNECTION_OPTIONS
+
+ARGUMENTS = {
+    "argument_spec": {
+        **CONNECTION_OPTIONS,
+        **MEASURING_OPTIONS,
+        "hosts": {"type": "list", "elements": "str", "required": True},
+        "known_good": {"type": "list", "elements": "str", "default": []},
+        "image": {"type": "raw"},
+        "max_bytes": {"type": "str", "default": "256M"},
+        "preflight": {"type": "bool", "default": True},
+        "min_busbw_inside": {"type": "raw"},
+        "min_busbw_across": {"type": "raw"},
+        "baseline": {"type": "path"},
+        "tolerance": {"type": "float", "default": 0.1},
+        "rules": {"type": "list", "elements": "raw", "default": []},
+        "leaf_label": {"type": "str", "default": "npuops.ascend/leaf"},
+        "max_cross_leaf_tests": {"type": "int"},
+        "time_budget": {"type": "int", "default": 3600},
+        "start_timeout": {"type": "int", "default": 900},
+        "ssh_timeout": {"type": "int", "default": 60},
+        "settle_time": {"type": "int", "default": 10},
+        "ssh_port": {"type": "int"},
+        "report_dir": {"type": "path", "default": "reports"},
+        "note": {"type": "str"},
+        "queue": {"type": "str", "default": "default"},
+        "priority_class": {"type": "str"},
+        "tolerations": {"type": "list", "elements": "raw", "default": []},
+        "host_network": {"type": "bool", "default": False},
+        "image_pull_policy": {"type": "str", "choices": ["Always", "IfNotPresent", "Never"]},
+        "image_pull_secrets": {"type": "list", "elements": "str", "default": [], "no_log": False},
+        "quarantine": {"type": "list", "elements": "str", "default": [], "choices": MARKS},
+        "quarantine_max_share": {"type": "float", "default": 0.1},
+    },
+    "supports_check_mode": True,
+}
+
+
+def main() -> None:
+    AnsibleModule(**ARGUMENTS).fail_json(msg="hccl_bench works only through its action plugin, on the controller.")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,106 @@
+#!/usr/bin/python
+# Copyright (c) npuops contributors
+# GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
+
+from __future__ import annotations
+
+DOCUMENTATION = r"""
+module: npu_cluster_info
+short_description: Check MindCluster's components, and count each node's NPUs
+version_added: 1.0.0
+description:
+  - The checks are C(device_plugin), C(volcano), C(operator) (Ascend Operator or hccl-controller), C(npu_exporter),
+    C(node_labels) and C(npus).
+author: npuops (@npuops)
+extends_documentation_fragment:
+  - npuops.ascend.kubernetes
+  - npuops.ascend.checks
+  - npuops.ascend.support.reading
+options:
+  nodes:
+    description: Only these nodes. By default all that have NPUs.
+    type: list
+    elements: str
+"""
+
+EXAMPLES = r"""
+- name: Require a cluster that can run jobs
+  npuops.ascend.npu_cluster_info:
+  register: cluster
+  failed_when: cluster.verdict | default('') != 'passed'
+"""
+
+RETURN = r"""
+verdict:
+  description: V(passed), V(failed), or V(incomplete) when none failed but one that applies could not run.
+  returned: success
+  type: str
+problems:
+  description: One line for each check that failed or could not run.
+  returned: success
+  type: list
+  elements: str
+table:
+  description: All checks as lines to print.
+  returned: success
+  type: list
+  elements: str
+checks:
+  description: By name, each check's C(status), which is V(passed), V(failed) or V(not_checked), and its C(reason).
+  returned: success
+  type: dict
+nodes:
+  description: By name. C(faults) is null where the device plugin's report cannot be read.
+  returned: success
+  type: dict
+  sample:
+    npu-01:
+      hardware: a2
+      ready: true
+      cordoned: false
+      labels: {accelerator: huawei-Ascend910}
+      capacity: 8
+      allocatable: 8
+      allocated: 1
+      free: 7
+      unhealthy: 0
+      faults: []
+      holders: {default/train-master-0: 1}
+components:
+  description: The pods of MindCluster and Volcano, with C(component), C(name), C(node), C(ready) and C(restarts).
+  returned: success
+  type: list
+  elements: dict
+active_jobs:
+  description: Names, job ids and log folders of the jobs that have not ended. Null if they cannot all be read.
+  returned: success
+  type: list
+  elements: str
+"""
+
+from ansible.module_utils.basic import AnsibleModule
+
+from ..module_utils.kube.cluster_survey import survey
+from ..module_utils.kube.connection import CONNECTION_OPTIONS, connect
+from ..module_utils.task import Result, Task, run_module
+
+ARGUMENTS: Result = {
+    "argument_spec": {
+        **CONNECTION_OPTIONS,
+        "nodes": {"type": "list", "elements": "str"},
+        "skip": {"type": "list", "elements": "str", "default": []},
+    },
+    "supports_check_mode": True,
+}
+
+
+def run(task: Task) -> Result:
+    return {"changed": False, **survey(connect(task), task.params["nodes"], task.params["skip"])}
+
+
+def main() -> None:
+    run_module(AnsibleModule(**ARGUMENTS), run)
+
+
+if __name__ == "__main__":
+    main()

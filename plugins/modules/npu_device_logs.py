@@ -1,0 +1,96 @@
+#!/usr/bin/python
+# Copyright (c) npuops contributors
+# GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
+
+from __future__ import annotations
+
+DOCUMENTATION = r"""
+module: npu_device_logs
+short_description: Export the logs of a node's NPUs to the shared storage
+version_added: 1.0.0
+description:
+  - Runs the driver's C(msnpureport), which needs root, and copies C(slog) and C(hisi_logs) to C(device_log/<node>).
+  - Files of earlier exports stay.
+author: npuops (@npuops)
+attributes:
+  check_mode:
+    description: Does nothing in check mode.
+    support: none
+  diff_mode:
+    description: Shows what changes when run with C(--diff).
+    support: none
+  idempotent:
+    description: Every run writes anew.
+    support: none
+options:
+  root:
+    description: The log root.
+    type: path
+    required: true
+  node:
+    description: This node's name in Kubernetes.
+    type: str
+    required: true
+  driver_dir:
+    description: The host's folder with the Ascend driver.
+    type: path
+    default: /usr/local/Ascend/driver
+  msnpureport:
+    description: The tool. By default the one in the driver's C(tools), or on PATH.
+    type: path
+  timeout:
+    description: Seconds that the export may take.
+    type: int
+    default: 600
+"""
+
+EXAMPLES = r"""
+- name: Export the device logs
+  npuops.ascend.npu_device_logs:
+    root: /ascend_cluster
+    node: npu-01
+  become: true
+"""
+
+RETURN = r"""
+files:
+  description: How many files were exported.
+  returned: success
+  type: int
+"""
+
+from ansible.module_utils.basic import AnsibleModule
+
+from ..module_utils.logs.device import export
+from ..module_utils.logs.layout import absolute_folder, folder_name
+from ..module_utils.npu.host import DRIVER_DIR
+from ..module_utils.task import Result, Task, run_module
+
+ARGUMENTS: Result = {
+    "argument_spec": {
+        "root": {"type": "path", "required": True},
+        "node": {"type": "str", "required": True},
+        "driver_dir": {"type": "path", "default": DRIVER_DIR},
+        "msnpureport": {"type": "path"},
+        "timeout": {"type": "int", "default": 600},
+    },
+}
+
+
+def run(task: Task) -> Result:
+    params = task.params
+    root, node = absolute_folder(params["root"], "root"), folder_name(params["node"], "node")
+    tools = (
+        [params["msnpureport"]]
+        if params["msnpureport"]
+        else [f"{params['driver_dir']}/tools/msnpureport", "msnpureport"]
+    )
+    return {"changed": True, "files": export(tools, root, node, params["timeout"])}
+
+
+def main() -> None:
+    run_module(AnsibleModule(**ARGUMENTS), run)
+
+
+if __name__ == "__main__":
+    main()

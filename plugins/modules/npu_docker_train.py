@@ -1,0 +1,130 @@
+#!/usr/bin/python
+# Copyright (c) npuops contributors
+# GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
+
+from __future__ import annotations
+
+DOCUMENTATION = r"""
+module: npu_docker_train
+short_description: Start, watch and stop a training run in an NPU container
+version_added: 1.0.0
+description:
+  - Starts a command in the background and waits until its NPUs are busy. One that ends first fails with its last lines.
+  - Stopping ends only that run's processes, those in the background too, and confirms that its NPUs are free.
+author: npuops (@npuops)
+extends_documentation_fragment:
+  - npuops.ascend.docker
+  - npuops.ascend.support
+options:
+  container:
+    description: The running container.
+    type: str
+    required: true
+  name:
+    description: The run's name. Runs with different names can share a container.
+    type: str
+    default: "train"
+  state:
+    description: V(started) starts it unless it is running. V(reported) only looks.
+    type: str
+    default: "started"
+    choices: ["started", "stopped", "reported"]
+  command:
+    description: A line for bash, or a list of words. CANN's C(set_env.sh) is read before it.
+    type: raw
+  working_dir:
+    description: The directory in the container in which it starts.
+    type: str
+  env:
+    description: Environment variables. Passwords in URLs, and values of names such as C(HF_TOKEN), are hidden.
+    type: dict
+  log_file:
+    description: Absolute path in the container to which its output is appended. By default one under C(/tmp).
+    type: str
+  busy_npus:
+    description: Physical ids of the NPUs that must become busy. By default all the container's; V([]) for none.
+    type: raw
+  wait_timeout:
+    description: Seconds that they may take to become busy.
+    type: int
+    default: 600
+  stop_timeout:
+    description: Seconds between TERM and KILL.
+    type: int
+    default: 30
+"""
+
+EXAMPLES = r"""
+- name: Train on NPU 0
+  npuops.ascend.npu_docker_train:
+    container: finetune
+    command: bash scripts/train.sh
+    working_dir: /workspace
+    log_file: /workspace/train.log
+    busy_npus: [0]
+
+- name: Stop it
+  npuops.ascend.npu_docker_train:
+    container: finetune
+    state: stopped
+"""
+
+RETURN = r"""
+running:
+  description: Whether any of the run's processes is left.
+  returned: success
+  type: bool
+pids:
+  description: Their ids in the container.
+  returned: success
+  type: list
+  elements: int
+exit_code:
+  description: The command's exit code once the run has ended, else null.
+  returned: success
+  type: int
+busy_npus:
+  description: The container's NPUs that are in use.
+  returned: success
+  type: list
+  elements: int
+log_file:
+  description: The log's path in the container.
+  returned: success
+  type: str
+last_lines:
+  description: The end of what this run wrote to it.
+  returned: success
+  type: str
+"""
+
+from ..module_utils.discreet import DiscreetModule
+from ..module_utils.engine.client import ENGINE_OPTIONS
+from ..module_utils.engine.training import Training
+from ..module_utils.task import run_module
+
+ARGUMENTS = {
+    "argument_spec": {
+        **ENGINE_OPTIONS,
+        "container": {"type": "str", "required": True},
+        "name": {"type": "str", "default": "train"},
+        "state": {"type": "str", "default": "started", "choices": ["started", "stopped", "reported"]},
+        "command": {"type": "raw"},
+        "working_dir": {"type": "str"},
+        "env": {"type": "dict"},
+        "log_file": {"type": "str"},
+        "busy_npus": {"type": "raw"},
+        "wait_timeout": {"type": "int", "default": 600},
+        "stop_timeout": {"type": "int", "default": 30},
+    },
+    "required_if": [("state", "started", ["command"])],
+    "supports_check_mode": True,
+}
+
+
+def main() -> None:
+    run_module(DiscreetModule(**ARGUMENTS), lambda task: Training(task).run())
+
+
+if __name__ == "__main__":
+    main()

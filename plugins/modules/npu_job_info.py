@@ -1,0 +1,175 @@
+#!/usr/bin/python
+# Copyright (c) npuops contributors
+# GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
+
+from __future__ import annotations
+
+DOCUMENTATION = r"""
+module: npu_job_info
+short_description: Check a job or a MindIE service, and say why it is not running
+version_added: 1.0.0
+description:
+  - Works on any Volcano Job or AscendJob, whoever created it.
+  - The checks are C(pods), C(restarts), C(expect_log), C(forbid_log), C(card_count), C(card_annotations),
+    C(cards_unique) and C(rank_table). A service also has C(service), C(global_rank_table) and C(coordinator).
+author: npuops (@npuops)
+extends_documentation_fragment:
+  - npuops.ascend.kubernetes
+  - npuops.ascend.checks
+  - npuops.ascend.support.reading
+options:
+  name:
+    description: Name of the job.
+    type: str
+  job_id:
+    description: Check all jobs of the MindIE service with this label C(jobID) instead.
+    type: str
+  namespace:
+    description: If left out, a job is looked for in V(default), and a service everywhere.
+    type: str
+  kind:
+    description: The kind of job. By default whichever has that name.
+    type: str
+    choices: [ascend_job, volcano_job]
+  expect_log:
+    description: A regular expression that the log of at least one pod must match.
+    type: str
+  forbid_log:
+    description: A regular expression that no pod's log may match.
+    type: str
+  log_lines:
+    description: How many of each log's last lines are searched.
+    type: int
+    default: 10000
+  max_restarts:
+    description: How often a pod may have restarted.
+    type: int
+    default: 0
+"""
+
+EXAMPLES = r"""
+- name: Require a healthy job that has begun to train
+  npuops.ascend.npu_job_info:
+    name: train
+    expect_log: 'loss: [0-9]'
+    forbid_log: Traceback|EI0006
+  register: job
+  failed_when: job.verdict | default('') != 'passed'
+"""
+
+RETURN = r"""
+verdict:
+  description: V(passed), V(failed), or V(incomplete) when none failed but one that applies could not run.
+  returned: success
+  type: str
+problems:
+  description: One line for each check that failed or could not run.
+  returned: success
+  type: list
+  elements: str
+table:
+  description: All checks as lines to print.
+  returned: success
+  type: list
+  elements: str
+checks:
+  description: By name, each check's C(status), which is V(passed), V(failed) or V(not_checked), and its C(reason).
+  returned: success
+  type: dict
+cause:
+  description: Why the job is pending or has failed, or null.
+  returned: success
+  type: str
+first_failure:
+  description: The pod that failed first, or null. C(last_lines) is null if there is no log to read.
+  returned: success
+  type: dict
+  sample:
+    pod: train-worker-0
+    rank: 1
+    node: npu-02
+    cause: "Pod train-worker-0 on npu-02: container ascend exited with code 3 (Error)."
+    last_lines: [no such dataset]
+jobs:
+  description: The C(name), C(kind) and C(phase) of each job.
+  returned: success
+  type: list
+  elements: dict
+namespace:
+  description: Their namespace.
+  returned: success
+  type: str
+pods:
+  description: As M(npuops.ascend.volcano_job) returns them, with each pod's C(job) and the ids of its C(npus).
+  returned: success
+  type: list
+  elements: dict
+nodes:
+  description: The nodes that the pods are on.
+  returned: success
+  type: list
+  elements: str
+"""
+
+from ansible.module_utils.basic import AnsibleModule
+
+from ..module_utils.errors import InputError
+from ..module_utils.jobs.kinds import KINDS
+from ..module_utils.jobs.template import secret_values
+from ..module_utils.kube.census import Census
+from ..module_utils.kube.connection import CONNECTION_OPTIONS, connect
+from ..module_utils.kube.job_finder import find_job, find_service
+from ..module_utils.kube.job_survey import check_jobs, check_whole_service
+from ..module_utils.task import Result, Task, run_module
+from ..module_utils.values import require_range
+from ..module_utils.verify.checks import as_result
+from ..module_utils.verify.job import LogRules
+
+ARGUMENTS: Result = {
+    "argument_spec": {
+        **CONNECTION_OPTIONS,
+        "name": {"type": "str"},
+        "job_id": {"type": "str"},
+        "namespace": {"type": "str"},
+        "kind": {"type": "str", "choices": list(KINDS)},
+        "expect_log": {"type": "str"},
+        "forbid_log": {"type": "str"},
+        "log_lines": {"type": "int", "default": 10000},
+        "max_restarts": {"type": "int", "default": 0},
+        "skip": {"type": "list", "elements": "str", "default": []},
+    },
+    "mutually_exclusive": [("name", "job_id")],
+    "required_one_of": [("name", "job_id")],
+    "supports_check_mode": True,
+}
+
+
+def run(task: Task) -> Result:
+    params, job_id, namespace = task.params, task.params["job_id"], task.params["namespace"]
+    require_range(params["log_lines"], "log_lines", 1, 10_000_000)
+    require_range(params["max_restarts"], "max_restarts", 0, 1_000_000)
+    rules = LogRules.parse(params["expect_log"], params["forbid_log"], params["log_lines"])
+    client = connect(task)
+    census = Census(client)
+    if job_id:
+        views = find_service(client, namespace, job_id)
+        census.take()
+    else:
+        namespace = namespace or "default"
+        views = find_job(client, namespace, params["name"], params["kind"], census)
+    if not views:
+        wanted = f"with the job id {job_id}" if job_id else f"named {params['name']}"
+        where = f"namespace {namespace}" if namespace else "any namespace"
+        raise InputError(f"There is no job {wanted} in {where}. Check the name and the namespace.")
+    task.secrets.update(secret_values([view.job for view in views]))
+    checks, told = check_jobs(client, views, census, rules, params["max_restarts"])
+    checks += check_whole_service(client, views) if job_id else []
+    return {"changed": False, **told, **as_result(checks, params["skip"])}
+
+
+def main() -> None:
+    run_module(AnsibleModule(**ARGUMENTS), run)
+
+
+if __name__ == "__main__":
+    main()

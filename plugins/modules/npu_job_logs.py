@@ -1,0 +1,187 @@
+#!/usr/bin/python
+# Copyright (c) npuops contributors
+# GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
+
+from __future__ import annotations
+
+DOCUMENTATION = r"""
+module: npu_job_logs
+short_description: Gather a job's logs and events into one archive
+version_added: 1.0.0
+description:
+  - Each folder C(nodes/<node>) of the archive is an input of C(ascend-fd parse). C(left_out.txt) lists what is missing.
+  - What cannot be read is left out. The task fails only if nothing was found.
+  - Masks variables that are named like credentials, private keys, and values after words such as C(password=).
+author: npuops (@npuops)
+extends_documentation_fragment:
+  - npuops.ascend.kubernetes
+attributes:
+  check_mode:
+    description: Finds the job's nodes and log folder, and writes nothing.
+    support: full
+  diff_mode:
+    description: Shows what changes when run with C(--diff).
+    support: none
+  idempotent:
+    description: Every run writes a new archive.
+    support: none
+options:
+  name:
+    description: Name of the job, or the job id of a MindIE service.
+    type: str
+    required: true
+  namespace:
+    description: Its namespace. A service is also looked for in the namespace named like its job id.
+    type: str
+    default: default
+  dest:
+    description: The folder for the archive.
+    type: path
+    required: true
+  root:
+    description: The log root, on O(hosts) or else on this machine. By default the path that the job's pods use.
+    type: path
+  hosts:
+    description:
+      - Hosts of the inventory. Those that the job ran on export their device logs, which needs root, and O(root) is
+        read through the first that answers.
+      - A host stands for the node in its variable C(npu_node_name), or else for the one of its own name.
+    type: list
+    elements: str
+    default: []
+  msnpureport:
+    description: As in M(npuops.ascend.npu_device_logs).
+    type: str
+  max_size:
+    description: The most that the archive holds, before compression.
+    type: str
+    default: 1G
+"""
+
+EXAMPLES = r"""
+- name: Gather the logs of a job
+  npuops.ascend.npu_job_logs:
+    name: train
+    dest: reports/logs
+    max_size: 200M
+"""
+
+RETURN = r"""
+archive:
+  description: Path of the archive.
+  returned: unless in check mode
+  type: str
+left_out:
+  description: The first hundred lines of C(left_out.txt).
+  returned: unless in check mode
+  type: list
+  elements: str
+nodes:
+  description: The nodes of the job's pods.
+  returned: success
+  type: list
+  elements: str
+folder:
+  description: The job's folder under C(app_log).
+  returned: success
+  type: str
+root:
+  description: The log root, or null if it is not known.
+  returned: success
+  type: str
+"""
+
+import os
+import tarfile
+import tempfile
+from typing import Callable
+
+from ansible.module_utils.basic import AnsibleModule
+
+from ..module_utils.errors import InputError, NpuOpsError
+from ..module_utils.jobs.template import secret_values
+from ..module_utils.kube.connection import CONNECTION_OPTIONS, connect
+from ..module_utils.kube.job_finder import find_job, find_service
+from ..module_utils.kube.job_logs import save_from_cluster
+from ..module_utils.logs.archive import Packing, unpack
+from ..module_utils.logs.layout import TRAIN_LOG, folder_name
+from ..module_utils.logs.wiring import log_folder_of, log_root_of
+from ..module_utils.ownership import new_run_id
+from ..module_utils.task import Result, Task, run_module
+from ..module_utils.text import some
+from ..module_utils.values import parse_size
+
+ARGUMENTS: Result = {
+    "argument_spec": {
+        **CONNECTION_OPTIONS,
+        "name": {"type": "str", "required": True},
+        "namespace": {"type": "str", "default": "default"},
+        "dest": {"type": "path", "required": True},
+        "root": {"type": "path"},
+        "hosts": {"type": "list", "elements": "str", "default": []},
+        "msnpureport": {"type": "str"},
+        "max_size": {"type": "str", "default": "1G"},
+    },
+    "supports_check_mode": True,
+}
+
+
+def run(task: Task, fetch: Callable[[Result, Result, str], list[str]] | None = None) -> Result:
+    """`fetch` works through `hosts`, which only the controller can do."""
+    params, views = task.params, []
+    if params["hosts"] and not fetch:
+        raise InputError("hosts works only from the controller. Remove async and delegate_to.")
+    name, namespace = folder_name(params["name"], "name"), params["namespace"]
+    room, packing = parse_size(params["max_size"], "max_size"), Packing()
+    try:
+        client = connect(task)
+        views = find_job(client, namespace, name, None) or find_service(client, namespace, name)
+        views = views or find_service(client, name, name)
+        packing.left_out += [] if views else [f"pod logs and events: namespace {namespace} has no job {name}"]
+    except NpuOpsError as error:
+        packing.left_out.append(f"pod logs and events: {error}")
+    task.secrets.update(secret_values([view.job for view in views]))
+    templates = [role.template for view in views for role in view.kind.roles(view.job)]
+    folder = folder_name(next(filter(None, map(log_folder_of, templates)), name), "The job's log folder")
+    root = params["root"] or next(filter(None, map(log_root_of, templates)), None)
+    root = root and os.path.abspath(root)
+    nodes = sorted({pod["spec"]["nodeName"] for view in views for pod in view.pods if pod["spec"].get("nodeName")})
+    result = {"changed": True, "nodes": nodes, "folder": folder, "root": root}
+    if task.check_mode:
+        return result
+
+    archive = os.path.abspath(os.path.join(params["dest"], f"{name}-{new_run_id()}.tar.gz"))
+    try:
+        os.makedirs(params["dest"], exist_ok=True)
+        with tempfile.TemporaryDirectory(dir=os.path.dirname(archive)) as scratch:
+            if root and fetch:
+                packing.left_out += fetch(result, params, f"{scratch}/packed")
+            else:
+                packing.left_out.append("new device logs: exporting them takes SSH to the nodes and a log root")
+            if os.path.exists(f"{scratch}/packed"):
+                packing.left_out += unpack(f"{scratch}/packed", f"{scratch}/share")
+                packing.add_folder(f"{scratch}/share", "")
+            elif root:
+                packing.add_share(root, folder)
+            else:
+                packing.left_out.append("the shared storage: no log root is known")
+            if views:
+                has_console = {one.name.split("/")[1] for one in packing.entries if f"/{TRAIN_LOG}/" in one.name}
+                packing.left_out += save_from_cluster(client, views, f"{scratch}/cluster", has_console)
+                packing.add_folder(f"{scratch}/cluster", "")
+            if not packing.entries:
+                raise NpuOpsError(f"Found no log of {name}: {some(packing.left_out)}")
+            with open(os.open(f"{scratch}/archive", os.O_WRONLY | os.O_CREAT, 0o600), "wb") as file:
+                packing.write(file, name, room, task.secrets)
+            os.replace(f"{scratch}/archive", archive)
+    except (OSError, EOFError, tarfile.TarError) as error:
+        raise NpuOpsError(f"Cannot write {archive}: {error}. Check dest, and the room on its disk.") from None
+    return {**result, "archive": archive, "left_out": packing.left_out[:100]}
+
+
+def main() -> None:
+    run_module(AnsibleModule(**ARGUMENTS), run)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,92 @@
+#!/usr/bin/python
+# Copyright (c) npuops contributors
+# GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
+
+from __future__ import annotations
+
+DOCUMENTATION = r"""
+module: npu_log_pack
+short_description: Internal - pack a job's folder of the shared storage, for the controller to fetch
+version_added: 1.0.0
+description:
+  - Writes a temporary archive for M(npuops.ascend.npu_job_logs), with the device logs of the job's nodes.
+author: npuops (@npuops)
+attributes:
+  check_mode:
+    description: Does nothing in check mode.
+    support: none
+  diff_mode:
+    description: Shows what changes when run with C(--diff).
+    support: none
+  idempotent:
+    description: Every run writes anew.
+    support: none
+options:
+  root:
+    description: The log root.
+    type: path
+    required: true
+  folder:
+    description: The job's folder under C(app_log).
+    type: str
+    required: true
+  max_size:
+    description: The most that the archive holds, before compression.
+    type: str
+    default: 1G
+"""
+
+EXAMPLES = r"""
+- name: Pack the logs of a job
+  npuops.ascend.npu_log_pack:
+    root: /ascend_cluster
+    folder: train
+"""
+
+RETURN = r"""
+archive:
+  description: Path of the archive on the host. The caller removes it.
+  returned: success
+  type: str
+"""
+
+import os
+import tempfile
+
+from ansible.module_utils.basic import AnsibleModule
+
+from ..module_utils.errors import NpuOpsError
+from ..module_utils.logs.archive import Packing
+from ..module_utils.logs.layout import absolute_folder, folder_name
+from ..module_utils.task import Result, Task, run_module
+from ..module_utils.values import parse_size
+
+ARGUMENTS: Result = {
+    "argument_spec": {
+        "root": {"type": "path", "required": True},
+        "folder": {"type": "str", "required": True},
+        "max_size": {"type": "str", "default": "1G"},
+    },
+}
+
+
+def run(task: Task) -> Result:
+    name, room = folder_name(task.params["folder"], "folder"), parse_size(task.params["max_size"], "max_size")
+    packing = Packing()
+    packing.add_share(absolute_folder(task.params["root"], "root"), name)
+    descriptor, archive = tempfile.mkstemp(prefix="npuops-logs-", suffix=".tar.gz")
+    try:
+        with open(descriptor, "wb") as file:
+            packing.write(file, name, room)
+    except OSError as error:
+        os.remove(archive)
+        raise NpuOpsError(f"Cannot write {archive}: {error.strerror}. Make room there, or lower max_size.") from None
+    return {"changed": True, "archive": archive}
+
+
+def main() -> None:
+    run_module(AnsibleModule(**ARGUMENTS), run)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,174 @@
+"""One run of the benchmark, from the survey to the report and the clean-up."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Mapping
+from typing import Any
+
+from ...module_utils.diagnosis.preflight import Preflight, leaf_from_lldp, run_preflight
+from ...module_utils.diagnosis.search import Search
+from ...module_utils.diagnosis.terms import FIT, Node, OpenQuestion
+from ...module_utils.errors import NpuOpsError
+from ...module_utils.report.build import Report, RunInfo, build_report
+from ...module_utils.report.files import render_files
+from ...module_utils.report.terminal import render_terminal
+from ...module_utils.report.wording import headline
+from ...module_utils.task import Result
+from ...module_utils.text import some
+from .launcher import Launcher, Member
+from .rounds import Rounds
+from .store import Store
+
+_RECORDED_OPTIONS = (
+    "image", "min_bytes", "max_bytes", "datatype", "iterations", "tolerance", "min_busbw_inside", "min_busbw_across",
+    "baseline", "max_cross_leaf_tests", "time_budget", "known_good",
+)  # fmt: skip
+_MOST_NODES_READ_AGAIN = 64
+
+
+class Benchmark:
+    def __init__(self, launcher: Launcher) -> None:
+        self._launcher, self._options, self._progress = launcher, launcher.options, launcher.task.progress
+        self._store = Store(self._options["report_dir"], launcher.run_id)
+        self._interrupts = launcher.interrupts
+        self._started = _now()
+        self._preflight: Preflight | None = None
+        self._search = Search([], launcher.request.settings)
+        self._rounds: Rounds | None = None
+        self._ports_after: Mapping[str, Any] = {}
+
+    def plan(self) -> list[str]:
+        """Survey the nodes, and say what a run would do."""
+        launcher, collective = self._launcher, self._launcher.request.collective
+        launcher.survey()
+        self._run_preflight()
+        Search([_node(member) for member in launcher.taking_part()], launcher.request.settings)  # checks the minimums
+        left_out: dict[str, list[str]] = {}
+        for member in launcher.members.values():
+            left_out.setdefault(member.left_out or "", []).append(member.name)
+        unset = [name for name in ("HCCL_RDMA_TC", "HCCL_RDMA_SL") if name not in launcher.request.env]
+        return [
+            *[f"Leave out {some(names)}: {reason}" for reason, names in left_out.items() if reason][:10],
+            *launcher.plan(),
+            f"Run {collective.op} up to {self._options['max_bytes']} on each node alone, in pairs, on suspects and on "
+            f"all nodes together, for at most {self._options['time_budget']} s.",
+            *([f"Use HCCL's default for {' and '.join(unset)}, which must match the switches' PFC."] if unset else []),
+            f"Write the report under {self._store.folder.parent}, and remove what the run made.",
+        ]
+
+    def run(self) -> tuple[Report, Result]:
+        """Always cleans up and reports. The result has `failed` unless the cluster is fit and all went well."""
+        self._store.create()
+        with self._interrupts.caught():
+            try:
+                error = self._interrupts.attempt(self._test)
+            finally:
+                untidy = self._close()
+            self._progress("Writing the report.")
+            report = self._report(error)
+            self._progress(f"\n{render_terminal(report)}\n")
+            self._store.finish(render_files(report))
+        path = self._store.folder / "report.json"
+        self._progress(f"Report: {path}\n        {path.with_suffix('.html')}")
+        told = " ".join(
+            filter(None, (f"{report['verdict']}: {headline(report)}", _blame(report), str(error or ""), untidy))
+        )
+        failed = report["verdict"] != FIT or untidy is not None
+        return report, {"failed": failed, "msg": told, "report": str(path), "complete": error is None}
+
+    def _test(self) -> None:
+        launcher = self._launcher
+        launcher.start()
+        self._run_preflight()
+        self._search = Search([_node(member) for member in launcher.taking_part()], launcher.request.settings)
+        self._rounds = Rounds(launcher, self._search, self._store)
+        self._rounds.run()
+        self._read_counters_again()
+
+    def _run_preflight(self) -> None:
+        """Once on what the survey saw, and again with what only a started container can see."""
+        if not self._options["preflight"]:
+            return
+        members = self._launcher.members
+        self._preflight = run_preflight({name: member.facts for name, member in members.items()})
+        self._launcher.leave_out(self._preflight.excluded)
+        for member in members.values():
+            member.leaf = member.leaf or leaf_from_lldp(member.facts.get("ports"))
+
+    def _read_counters_again(self) -> None:
+        names = [m.name for m in self._launcher.taking_part() if _counters(m.facts.get("ports"))]
+        if len(names) > _MOST_NODES_READ_AGAIN:
+            conclusion = self._search.conclusion()
+            named = {finding.node for finding in conclusion.findings} | set(conclusion.untested)
+            leaves = {finding.leaf for finding in conclusion.findings if finding.scope == "leaf"}
+            names = [name for name in names if name in named or self._launcher.members[name].leaf in leaves]
+            self._launcher.not_covered.append("Port counters were read again only on nodes in doubt.")
+        self._ports_after = self._launcher.read_ports(names)
+
+    def _close(self) -> str | None:
+        try:
+            self._launcher.close(patient=not self._interrupts.happened)
+        except NpuOpsError as error:
+            return f"The clean-up did not finish: {error} Run playbooks/cleanup.yml."
+        return None
+
+    def _report(self, error: NpuOpsError | None) -> Report:
+        launcher, options = self._launcher, self._options
+        conclusion = self._search.conclusion()
+        untested = {name: member.left_out for name, member in launcher.members.items() if member.left_out}
+        if error:
+            conclusion.open_questions.insert(0, OpenQuestion(f"The run did not finish. {error}", "Run it again."))
+            untested.update(
+                {
+                    name: "The run did not finish."
+                    for name in launcher.members
+                    if name not in {*untested, *conclusion.statuses}
+                }
+            )
+        named = {finding.node for finding in self._preflight.findings} if self._preflight else set()
+        recorded = {**{name: options[name] for name in _RECORDED_OPTIONS}, "env": launcher.request.env}
+        return build_report(
+            RunInfo(
+                launcher.run_id,
+                self._started,
+                _now(),
+                options["op"],
+                options["launcher"],
+                options["note"] or "",
+                recorded,
+            ),
+            [_node(member) for member in launcher.members.values()],
+            conclusion,
+            sorted(self._rounds.runs, key=lambda run: (run.test.round, len(run.test.id), run.test.id))
+            if self._rounds
+            else [],
+            preflight=self._preflight,
+            untested=untested,
+            findings=[finding for finding in launcher.findings if finding.node not in named],
+            counters_before={name: _counters(member.facts.get("ports")) for name, member in launcher.members.items()},
+            counters_after={name: _counters(ports) for name, ports in self._ports_after.items() if _counters(ports)},
+            rules=launcher.request.rules,
+            not_covered=list(dict.fromkeys(launcher.not_covered)),
+        )
+
+
+def _blame(report: Report) -> str:
+    """Ansible prints the failure under the play's first host, which would otherwise look like the culprit."""
+    parts = dict.fromkeys(
+        f"{one['node']} NPU {one['npu']}" if one["scope"] == "npu" else one.get(one["scope"]) or "the cluster"
+        for one in report["findings"]
+    )
+    return f"At fault: {some(parts)}." if parts else ""
+
+
+def _node(member: Member) -> Node:
+    return Node(member.name, member.model or "unknown", member.npus, member.leaf)
+
+
+def _counters(ports: Any) -> dict[int, Mapping[str, int]]:
+    return {port["id"]: port["counters"] for port in ports or [] if port.get("counters")}
+
+
+def _now() -> str:
+    return time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime())

@@ -1,0 +1,89 @@
+"""What the loop of rounds needs of the place where ranks run."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from ...module_utils.diagnosis.terms import Finding
+from ...module_utils.hccl.mpirun import Host, Measurement
+from ...module_utils.launch.site import Run
+from ...module_utils.task import Task
+from .interrupts import Interrupts
+from .request import Request, Target
+
+
+@dataclass
+class Member:
+    """A node, and what has been learnt about it so far."""
+
+    target: Target
+    model: str = ""
+    npus: tuple[int, ...] = ()  # as the report names them
+    rank_ids: Mapping[int, int] = field(default_factory=dict)  # as the ranks number them, where that differs
+    leaf: str | None = None
+    facts: dict[str, Any] = field(default_factory=dict)  # for the preflight
+    host: Host | None = None  # set once it can run a test
+    left_out: str | None = None  # why it takes no part
+
+    @property
+    def name(self) -> str:
+        return self.target.name
+
+
+class Launcher(ABC):
+    def __init__(self, request: Request, task: Task, run_id: str) -> None:
+        self.request, self.options, self.task, self.run_id = request, request.options, task, run_id
+        self.members = {target.name: Member(target, leaf=target.leaf) for target in request.targets}
+        self.findings: list[Finding] = []
+        self.not_covered: list[str] = []
+        self.interrupts = Interrupts()
+
+    @abstractmethod
+    def survey(self) -> None:
+        """Learn about the nodes, changing nothing. Bad input raises here."""
+
+    @abstractmethod
+    def plan(self) -> list[str]:
+        """What `start` would do, in sentences."""
+
+    @abstractmethod
+    def start(self) -> None:
+        """Give each member a `host`, or leave it out."""
+
+    @abstractmethod
+    def measure(self, measurements: Sequence[Measurement], on_quiet: Callable[[], None]) -> Iterator[tuple[int, Run]]:
+        """Run all of them side by side, yielding each with its position."""
+
+    @abstractmethod
+    def vanished(self, names: Iterable[str]) -> dict[str, str]:
+        """Those of the nodes that we have lost since the start, and how."""
+
+    @abstractmethod
+    def read_ports(self, names: Sequence[str]) -> dict[str, list[dict[str, Any]]]:
+        """The RoCE ports as they are now, for their counters."""
+
+    @abstractmethod
+    def close(self, patient: bool) -> None:
+        """Remove all that `start` made, however far it came. Only if `patient`, wait until the NPUs are free."""
+
+    def taking_part(self) -> list[Member]:
+        return [member for member in self.members.values() if member.left_out is None]
+
+    def leave_out(self, reasons: Mapping[str, str]) -> None:
+        for name, reason in reasons.items():
+            self.members[name].left_out = self.members[name].left_out or reason
+
+
+def expected_counts(counts: Mapping[str, tuple[str, int]]) -> dict[str, int]:
+    """How many NPUs each node should have, from (kind, count) by node: as many as is usual for its kind."""
+    usual: dict[str, Counter[int]] = {}
+    for kind, count in counts.values():
+        usual.setdefault(kind, Counter())[count] += 1
+    return {
+        name: max(count, max(usual[kind].items(), key=lambda seen: (seen[1], seen[0]))[0])
+        for name, (kind, count) in counts.items()
+    }

@@ -1,0 +1,70 @@
+"""One measurement of hccl_test in containers that are started for it, by the benchmark's docker launcher."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import Any
+
+from ...module_utils.errors import InputError, NpuOpsError
+from ...module_utils.hccl.mpirun import Host, Measurement, command_line
+from ...module_utils.hccl.toolchain import Toolchain
+from ...module_utils.launch.site import Run
+from ...module_utils.ownership import new_run_id
+from ...module_utils.task import Result, Task
+from ...module_utils.text import some
+from ...modules import hccl_bench, hccl_test
+from ..remote import Remote
+from .docker import DockerLauncher
+from .request import read_request
+
+
+def measure_in_new_containers(task: Task, remote: Remote, task_vars: Mapping[str, Any]) -> Result:
+    collective, env, positions = hccl_test.read_input(task.params)
+    options = {name: rules.get("default") for name, rules in hccl_bench.ARGUMENTS["argument_spec"].items()}  # type: ignore[attr-defined]
+    options.update(task.params, env=env, npus_per_node=None, preflight=False, time_budget=1)
+    options["hosts"] = task.params["hosts"] or [task_vars["inventory_hostname"]]
+    launcher = DockerLauncher(read_request(options, task_vars["hostvars"]), task, new_run_id(), remote)
+    launcher.survey()
+    _require_all(launcher)
+    npus = _keep_cards(launcher, positions)
+
+    def measurement() -> Measurement:
+        hosts = (one.host or Host(one.name, one.target.address) for one in launcher.members.values())
+        return hccl_test.checked(Measurement(tuple(hosts), npus, collective, env, task.params["timeout"]))
+
+    planned = measurement()
+    if task.check_mode:
+        return hccl_test.result_of(planned, command_line(planned, Toolchain(options["mpirun"]), planned.hosts[0]))
+
+    runs: list[Run] = []
+
+    def start_and_measure() -> None:
+        launcher.start()
+        _require_all(launcher)
+        runs.extend(run for _position, run in launcher.measure([measurement()], launcher.interrupts.require_controller))
+
+    with launcher.interrupts.caught():
+        try:
+            error = launcher.interrupts.attempt(start_and_measure)
+        finally:
+            launcher.close(patient=False)
+    if error:
+        raise error
+    return hccl_test.result_of(planned, runs[0].command, runs[0])
+
+
+def _require_all(launcher: DockerLauncher) -> None:
+    reasons = [f"{name}: {member.left_out}" for name, member in launcher.members.items() if member.left_out]
+    if reasons:
+        raise NpuOpsError(f"Launch error: {some(reasons, 3)}", status="launch_error", rows=[])
+
+
+def _keep_cards(launcher: DockerLauncher, positions: list[int] | None) -> tuple[int, ...]:
+    """Each container gets only the cards of the test, which its ranks then number from 0."""
+    fewest = min(launcher.members.values(), key=lambda member: len(member.npus))
+    positions = positions or list(range(len(fewest.npus)))
+    if max(positions) >= len(fewest.npus):
+        raise InputError(f"{fewest.name} has only {len(fewest.npus)} NPUs. Lower npus or npus_per_node.")
+    for member in launcher.members.values():
+        member.npus = tuple(member.npus[position] for position in positions)
+    return tuple(range(len(positions)))

@@ -1,0 +1,124 @@
+"""What the operator asked for, checked before anything is touched."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+from ...module_utils.diagnosis.terms import Settings
+from ...module_utils.errors import InputError
+from ...module_utils.hccl.collective import Collective
+from ...module_utils.hccl.mpirun import require_interface_name
+from ...module_utils.hccl.options import LONGEST_SECONDS, MOST_NPUS_A_NODE
+from ...module_utils.hccl.variables import parse_hccl_environment
+from ...module_utils.jobs.names import require_dns_label
+from ...module_utils.npu.host import parse_npu_host
+from ...module_utils.report.baseline import LARGEST_FILE, load_baseline
+from ...module_utils.report.rules import Rule, parse_rules
+from ...module_utils.text import some
+from ...module_utils.values import require_distinct, require_range
+
+
+@dataclass(frozen=True)
+class Target:
+    name: str  # in the report: the Kubernetes name with the volcano launcher, else the inventory's
+    inventory_name: str
+    address: str
+    leaf: str | None
+    npu_host: Mapping[str, str] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Request:
+    options: Mapping[str, Any]
+    targets: list[Target]
+    collective: Collective
+    env: dict[str, str]
+    settings: Settings
+    rules: list[Rule]
+
+    def image_for(self, model: str) -> str:
+        image = self.options["image"]
+        if not isinstance(image, dict):
+            return str(image)
+        if model not in image:
+            raise InputError(f"image names none for the nodes of model {model}. Add it, or give one image for all.")
+        return str(image[model])
+
+    def lifetime(self, ranks: int) -> int:
+        """Seconds that containers may live: the start, the budget, and a last test that hangs."""
+        connect_timeout = int(self.env.get("HCCL_CONNECT_TIMEOUT", 600))
+        last_test = self.options["timeout"] or self.collective.deadline(ranks, connect_timeout)
+        waits = ("start_timeout", "ssh_timeout", "time_budget", "settle_time")
+        return sum(self.options[name] for name in waits) + last_test + 20
+
+
+def read_request(options: Mapping[str, Any], hostvars: Mapping[str, Any]) -> Request:
+    _check_ranges(options)
+    if options["launcher"] != "host" and not options["image"]:
+        raise InputError(f"The {options['launcher']} launcher needs an image. Give one, or build it with hccl_image.")
+    if not isinstance(options["image"], (str, dict, type(None))):
+        raise InputError("image must be an image's name, or a dictionary from each model to its image.")
+    if options["launcher"] != "volcano" and options["quarantine"]:
+        raise InputError("quarantine marks Kubernetes nodes, so it needs the volcano launcher. Leave it empty.")
+
+    hosts, known_good = ([name.strip() for name in options[key]] for key in ("hosts", "known_good"))
+    require_distinct(hosts, "hosts")
+    hosts += [name for name in dict.fromkeys(known_good) if name not in hosts]
+    targets = [_target(name, hostvars, options["launcher"]) for name in hosts]
+    require_distinct([target.name for target in targets], "npu_node_name in the inventory")
+    if options["launcher"] != "volcano":
+        require_distinct([target.address for target in targets], "ansible_host in the inventory")
+
+    collective = Collective.from_options(options)
+    settings = Settings(
+        min_busbw_inside=options["min_busbw_inside"] or None,
+        min_busbw_across=options["min_busbw_across"] or None,
+        baseline=_baseline(options["baseline"], collective),
+        max_cross_leaf_tests=options["max_cross_leaf_tests"],
+        tolerance=options["tolerance"],
+        known_good=[target.name for target in targets if target.inventory_name in known_good],
+    )
+    env = parse_hccl_environment(options["env"], "env")
+    if "HCCL_TEST_USE_DEVS" in env:
+        raise InputError("env.HCCL_TEST_USE_DEVS is set by the search for a faulty card. Use npus_per_node instead.")
+    return Request(options, targets, collective, env, settings, parse_rules(options["rules"]))
+
+
+def _check_ranges(options: Mapping[str, Any]) -> None:
+    require_range(options["npus_per_node"], "npus_per_node", 1, MOST_NPUS_A_NODE)
+    require_range(options["ssh_port"], "ssh_port", 1, 65535)
+    require_range(options["settle_time"], "settle_time", 0, 3600)
+    require_range(options["quarantine_max_share"], "quarantine_max_share", 0, 1)
+    for name in ("timeout", "time_budget", "start_timeout", "ssh_timeout"):
+        require_range(options[name], name, 1, LONGEST_SECONDS)
+    require_interface_name(options["interface"])
+    require_dns_label(options["namespace"], "The namespace")
+
+
+def _target(name: str, hostvars: Mapping[str, Any], launcher: str) -> Target:
+    if name not in hostvars:
+        if launcher != "volcano":
+            raise InputError(f"{name} is not in the inventory. Choose from: {some(hostvars)}.")
+        return Target(name, name, name, None)
+    variables = hostvars[name]
+    leaf = variables.get("npu_leaf")
+    return Target(
+        name=str(variables.get("npu_node_name") or name) if launcher == "volcano" else name,
+        inventory_name=name,
+        address=str(variables.get("ansible_host") or name),
+        leaf=None if leaf in (None, "") else str(leaf),
+        npu_host={} if launcher == "volcano" else parse_npu_host(variables.get("npu_host"), name),
+    )
+
+
+def _baseline(path: str | None, collective: Collective) -> Any:
+    if not path:
+        return ()
+    try:
+        with open(path, "rb") as file:
+            raw = file.read(LARGEST_FILE + 1)
+    except OSError as error:
+        raise InputError(f"Cannot read the baseline {path}: {error.strerror}. Give a run's baseline.json.") from None
+    return load_baseline(raw, path).levels_for(collective.op, collective.sizes()[-1])

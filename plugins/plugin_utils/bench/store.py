@@ -1,0 +1,65 @@
+"""A run's folder. Each measurement is written as it ends, and no file is ever seen half written."""
+
+from __future__ import annotations
+
+import contextlib
+import json
+import os
+from collections.abc import Iterator, Mapping
+from dataclasses import asdict
+from pathlib import Path
+
+from ...module_utils.errors import NpuOpsError
+from ...module_utils.report.build import Run
+
+
+class Store:
+    def __init__(self, report_dir: str, run_id: str) -> None:
+        self.folder = Path(report_dir).absolute() / run_id
+
+    def create(self) -> None:
+        with self._writing():
+            latest = self.folder.with_name("latest")
+            if latest.exists() and not latest.is_symlink():
+                raise NpuOpsError(f"{latest} is not a link, and we would not replace it. Move it away.")
+            (self.folder / "logs").mkdir(parents=True)
+            # Finds a full disk now, rather than after the cluster has been held for the tests.
+            self._write("measurements.jsonl", "\n" * 4096)
+            self._write("measurements.jsonl", "")
+
+    def add(self, run: Run, output: str) -> None:
+        line = {**asdict(run.test), **asdict(run.outcome), "command": run.command, "log": run.log}
+        with self._writing():
+            self._write(str(run.log), output, durable=False)
+            with open(self.folder / "measurements.jsonl", "a", encoding="utf-8") as file:
+                file.write(json.dumps(line) + "\n")
+
+    def finish(self, files: Mapping[str, str]) -> None:
+        with self._writing():
+            for name, text in files.items():
+                self._write(name, text)
+            link = self.folder.with_name(f".latest-{self.folder.name}")
+            link.symlink_to(self.folder.name)
+            link.replace(self.folder.with_name("latest"))
+
+    def _write(self, name: str, text: str, durable: bool = True) -> None:
+        partial = self.folder / f"{name}.partial"
+        try:
+            with open(partial, "w", encoding="utf-8", errors="replace", newline="") as file:
+                file.write(text)
+                if durable:
+                    file.flush()
+                    os.fsync(file.fileno())
+            partial.replace(self.folder / name)
+        except BaseException:
+            partial.unlink(missing_ok=True)
+            raise
+
+    @contextlib.contextmanager
+    def _writing(self) -> Iterator[None]:
+        try:
+            yield
+        except OSError as error:
+            raise NpuOpsError(
+                f"Cannot write the report in {self.folder}: {error.strerror}. Make room, or choose another report_dir."
+            ) from None
