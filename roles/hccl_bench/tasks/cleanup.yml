@@ -1,0 +1,12 @@
+---
+- name: Remove dead runs' jobs, node labels or containers
+  npuops.ascend.hccl_cleanup:
+    kubeconfig: "{{ hccl_bench_kubeconfig | default(omit, true) }}"
+    context: "{{ hccl_bench_context | default(omit, true) }}"
+    launcher: "{{ hccl_bench_launcher }}"
+    hosts: "{{ hccl_bench_hosts }}"
+    docker_host: "{{ hccl_bench_docker_host }}"
+    namespace: "{{ hccl_bench_namespace }}"
+    run_ids: "{{ hccl_bench_cleanup_run_ids }}"
+  run_once: true  # noqa: run-once[task]
+  when: hccl_bench_launcher != 'host'

@@ -1,0 +1,24 @@
+---
+_train_job_short:
+  image: "{{ train_job_image }}"
+  command: "{{ train_job_command }}"
+  framework: "{{ train_job_framework }}"
+  replicas: "{{ train_job_replicas }}"
+  npus: "{{ train_job_npus }}"
+  hardware: "{{ train_job_hardware }}"
+  env: "{{ train_job_env }}"
+_train_job_general:
+  kubeconfig: "{{ train_job_kubeconfig }}"
+  context: "{{ train_job_context }}"
+  name: "{{ train_job_name }}"
+  namespace: "{{ train_job_namespace }}"
+  state: "{{ train_job_state }}"
+  src: "{{ train_job_src }}"
+  shared_logs: "{{ train_job_shared_logs }}"
+  wait_for: "{{ train_job_wait_for }}"
+  wait_timeout: "{{ train_job_wait_timeout }}"
+# Old releases of Ansible turn a templated null into empty text.
+_train_job_arguments: >-
+  {{ _train_job_general | combine(_train_job_short if train_job_image else {}, train_job_options)
+     | dict2items | rejectattr('value', 'in', [none, '']) | items2dict }}
+_train_job_starts: "{{ train_job_state in ['present', 'restarted'] }}"
