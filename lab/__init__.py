@@ -1,0 +1,1 @@
+"""A simulated Ascend cluster on one machine. See docs/lab.md."""

@@ -1,0 +1,1 @@
+"""Stand-ins for MindCluster: the Ascend Operator, and the pods of its components."""

@@ -1,0 +1,1 @@
+"""A release has this script. The stand-in has no configuration to update."""

@@ -1,0 +1,1 @@
+"""A stand-in for Volcano: its admission webhooks, job controller and gang scheduler."""
