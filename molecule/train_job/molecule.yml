@@ -1,0 +1,15 @@
+---
+# Runs 1 node x 1 NPU and 2 nodes x 8, as both kinds of job.
+ansible:
+  executor:
+    args:
+      ansible_playbook: ["--inventory=${MOLECULE_PROJECT_DIRECTORY}/inventories/lab"]
+  env:
+    ANSIBLE_COLLECTIONS_PATH: ${MOLECULE_PROJECT_DIRECTORY}/.collections
+    ANSIBLE_PIPELINING: "true"
+  playbooks:
+    create: ../common/create.yml
+    destroy: ../common/destroy.yml
+prerun: false
+scenario:
+  test_sequence: [create, prepare, check, converge, idempotence, verify, cleanup, destroy]

@@ -1,0 +1,96 @@
+"""Our own versions of three published schemes, on the same fabric. Each returns the nodes it blames and its rounds."""
+
+import random
+from statistics import mean, median
+
+from lab.fabric import Traffic
+from tests.benchmarks.accuracy_clusters import SIZES, measure
+
+PASS_SHARE = 0.85  # of the healthy bandwidth, for the schemes that need a threshold
+
+
+def _speeds(cluster, pairs):
+    """Bus bandwidth of pairs that run side by side: 0 for one that fails."""
+    hosts = cluster.fabric.nodes
+    runs = [Traffic(pair, range(hosts[pair[0]].npus), sizes=SIZES[-1:]) for pair in pairs]
+    return [outcome.rows[-1].busbw if outcome.passed else 0.0 for outcome in measure(cluster.fabric, runs)]
+
+
+def _by_model(scheme):
+    def run(cluster):
+        models = {}
+        for node in cluster.nodes:
+            models.setdefault(node.model, []).append(node)
+        results = [scheme(cluster, nodes) for nodes in models.values()]
+        return set().union(*(blamed for blamed, _ in results)), max(rounds for _, rounds in results)
+
+    return run
+
+
+def _neighbours(names):
+    """An odd node joins the last pair."""
+    groups = [names[start : start + 2] for start in range(0, len(names) - 1, 2)]
+    if len(names) % 2 and groups:
+        groups[-1].append(names[-1])
+    return groups
+
+
+@_by_model
+def dlrover(cluster, nodes):
+    """Pair neighbours, then the fastest with the slowest. Blame a node whose best time is twice the median."""
+    names = [node.name for node in nodes]
+    best = dict.fromkeys(names, 0.0)
+
+    def run(groups):
+        for group, speed in zip(groups, _speeds(cluster, groups), strict=True):
+            best.update((name, max(best[name], speed)) for name in group)
+
+    run(_neighbours(names))
+    ranked = sorted(names, key=best.get)
+    folded = [name for pair in zip(ranked, reversed(ranked), strict=True) for name in pair]
+    run(_neighbours(folded[: len(names)]))
+    usual = median(best.values())
+    return {name for name in names if best[name] == 0 or best[name] < usual / 2}, 2
+
+
+@_by_model
+def cluster_health_scanner(cluster, nodes):
+    """Random pairs inside a rack, then each suspect with a node that passed. A pair's speed is the mean of 5 runs.
+
+    Its threshold is fixed by hand. Here it gets a well chosen one, from the median of the first pass.
+    """
+    rng = random.Random(cluster.fabric.seed)
+    racks = {}
+    for node in nodes:
+        racks.setdefault(node.leaf, []).append(node.name)
+
+    def run(pairs):
+        return [mean(repeats) for repeats in zip(*(_speeds(cluster, pairs) for _ in range(5)), strict=True)]
+
+    pairs = [pair for names in racks.values() for pair in _neighbours(rng.sample(names, len(names)))]
+    speeds = run(pairs)
+    threshold = PASS_SHARE * median(speeds)
+    suspects = {name for pair, speed in zip(pairs, speeds, strict=True) if not speed > threshold for name in pair}
+    retests = []
+    for names in racks.values():
+        passed = [name for name in rng.sample(names, len(names)) if name not in suspects]
+        failed = [name for name in names if name in suspects]
+        retests += [[name, passed[index % len(passed)]] for index, name in enumerate(failed) if passed]
+    cleared = {pair[0] for pair, speed in zip(retests, run(retests), strict=True) if speed > threshold}
+    return suspects - cleared, 10 if retests else 5
+
+
+@_by_model
+def all_pairs(cluster, nodes):
+    """A round-robin tournament. The original only lists the results; we blame a node by its median."""
+    seats = [node.name for node in nodes] + [None] * (len(nodes) % 2)
+    seen = {node.name: [] for node in nodes}
+    for _ in range(len(seats) - 1):
+        pairs = [pair for pair in zip(seats[: len(seats) // 2], reversed(seats), strict=False) if all(pair)]
+        for pair, speed in zip(pairs, _speeds(cluster, pairs), strict=True):
+            for name in pair:
+                seen[name].append(speed)
+        seats.insert(1, seats.pop())
+    typical = {name: median(speeds) for name, speeds in seen.items()}
+    threshold = PASS_SHARE * median(typical.values())
+    return {name for name, speed in typical.items() if not speed > threshold}, len(seats) - 1

@@ -1,0 +1,102 @@
+"""The main job: against the rival on four real pods, and alone on 100 and 1,000 container-less ones."""
+
+import json
+import re
+import statistics
+import subprocess
+import threading
+import time
+from pathlib import Path
+
+from tests.benchmarks.timing import REPEATS, RIVAL, RIVAL_ENV, Line, node_names, ratio_line
+from tests.lab.bench import read_report, start_bench
+from tests.lab.instant import HANDLER
+
+# Both sides start mpirun through this, so that the time inside it is measured alike.
+TIMED_MPIRUN = "/usr/local/Ascend/driver/timed-mpirun"
+_WRAPPER = (
+    '#!/bin/sh\nbegan=$(date +%s.%N); mpirun "$@"; code=$?; echo "inside mpirun $began $(date +%s.%N)"; exit $code\n'
+)
+
+
+def measure_against_rival(lab, folder):
+    for node in lab.nodes:
+        wrapper = lab.host_path(node, TIMED_MPIRUN)
+        wrapper.write_text(_WRAPPER)
+        wrapper.chmod(0o755)
+    variables = {"hccl_bench_mpirun": TIMED_MPIRUN, "hccl_bench_report_dir": folder, "mpirun": TIMED_MPIRUN}
+
+    def outside_mpirun(playbook, outputs):
+        started = time.monotonic()
+        play = lab.run_playbook(playbook, variables={**variables, "report_dir": folder}, env=RIVAL_ENV)
+        took = time.monotonic() - started
+        assert play.rc == 0, play.output[-3000:]
+        spans = re.findall(
+            r"inside mpirun ([\d.]+) ([\d.]+)", "".join(path.read_text() for path in folder.glob(outputs))
+        )
+        assert len(spans) == 8, spans
+        return took - _covered([(float(began), float(ended)) for began, ended in spans])
+
+    ours, rival = [], []
+    for _ in range(REPEATS):
+        ours.append(outside_mpirun("playbooks/hccl_bench.yml", "latest/logs/*"))
+        rival.append(outside_mpirun(RIVAL / "hccl_bench.yml", "rival.json"))
+    yield ratio_line("the main job on 4 nodes, time outside `mpirun`", ours, rival, 3)
+
+
+def measure_at_scale(lab, folder):
+    lab.configure(exec_handler=HANDLER)
+    runs = {count: [_run(lab, folder, count) for _ in range(REPEATS)] for count in (100, 1000)}
+    small, large = (statistics.median(run["own"] for run in runs[count]) for count in (100, 1000))
+    waited, memory = statistics.median(run["waited"] for run in runs[1000]), max(run["memory"] for run in runs[1000])
+    told = f"{large:.1f} s, and {waited:.0f} s for the control plane"
+    yield Line("the main playbook on 1,000 nodes, instant measurements", told, "", "", "60 s", large <= 60)
+    yield Line("its peak memory on the controller", f"{memory:.0f} MB", "", "", "500 MB", memory <= 500)
+    growth = large / small
+    yield Line("its time over that for 100 nodes", f"{small:.1f} s for 100", "", f"{growth:.1f}x", "12x", growth <= 12)
+    yield Line("its lines of output", str(runs[1000][0]["lines"]), "", "", "")
+
+    hold = lab.folder / "hold"
+    hold.write_text("12")
+    _run(lab, folder, 1000, "--forks=1")
+    hold.unlink()
+    spans = [json.loads(line) for line in hold.with_suffix(".log").read_text().splitlines()]
+    pairs = sorted(spans)[1000:1500]
+    together = max(sum(began <= moment < ended for began, ended in pairs) for moment, _ in pairs)
+    yield Line("pairs running at once in a round of 500, with one fork", str(together), "", "", "500", together == 500)
+
+
+def _run(lab, folder, count, *arguments):
+    marks, peak, started = {}, [0.0], time.monotonic()
+    options = {"min_bytes": "8K", "max_bytes": "256M"}
+    with start_bench(lab, folder, node_names(count), *arguments, stdout=subprocess.PIPE, **options) as process:
+        threading.Thread(target=_watch_memory, args=(process, peak)).start()
+        lines = [(line, time.monotonic()) for line in process.stdout]
+    took = time.monotonic() - started
+    for mark in (b"Starting", b"pods started", b"let go", b"Writing the report"):
+        marks[mark] = next(moment for line, moment in lines if mark in line)
+    report = read_report(folder / "latest")
+    assert (report["verdict"], len(report["nodes"])) == ("fit", count), b"".join(line for line, _ in lines)
+    waited = marks[b"pods started"] - marks[b"Starting"] + marks[b"Writing the report"] - marks[b"let go"]
+    return {"own": took - waited, "waited": waited, "memory": peak[0], "lines": len(lines)}
+
+
+def _watch_memory(process, peak):
+    """Proportional set sizes of the playbook and its workers, so that pages they share count once."""
+    while process.poll() is None:
+        try:
+            children = [
+                pid for path in Path(f"/proc/{process.pid}/task").glob("*/children") for pid in path.read_text().split()
+            ]
+            rollups = "".join(Path(f"/proc/{pid}/smaps_rollup").read_text() for pid in (process.pid, *children))
+            peak[0] = max(peak[0], sum(map(int, re.findall(r"^Pss: +(\d+)", rollups, re.M))) * 1024 / 1e6)
+        except OSError:
+            pass  # a worker has just ended
+        time.sleep(0.25)
+
+
+def _covered(spans):
+    total, reached = 0.0, 0.0
+    for began, ended in sorted(spans):
+        total, reached = total + max(0, ended - max(began, reached)), max(reached, ended)
+    return total

@@ -1,0 +1,35 @@
+"""Runs one of our modules in this interpreter: `on_python37.py <module>`, with its checked options on stdin.
+
+Recent ansible-core cannot be imported by Python 3.7, so its one class that modules use is replaced here. The tests
+of the Docker SDK run it in their own interpreter, which has that.
+"""
+
+import importlib.util
+import json
+import sys
+import types
+
+
+class AnsibleModule:
+    def __init__(self, **_rules):
+        self.params, self.check_mode = json.load(sys.stdin)
+        self.no_log_values = set()
+
+    def warn(self, message):
+        print(message, file=sys.stderr)
+
+    def exit_json(self, **result):
+        print(json.dumps(result))
+        sys.exit()
+
+    def fail_json(self, **result):
+        self.exit_json(failed=True, **result)
+
+
+if __name__ == "__main__":
+    assert (sys.version_info[:2] == (3, 7)) != bool(importlib.util.find_spec("docker"))
+    basic = sys.modules["ansible.module_utils.basic"] = types.ModuleType("basic")
+    basic.AnsibleModule, basic.env_fallback, basic.missing_required_lib = AnsibleModule, None, str
+    for name in sys.argv[1:]:
+        module = importlib.import_module("ansible_collections.npuops.ascend.plugins.modules." + name)
+    module.main()

@@ -1,0 +1,177 @@
+import pytest
+import yaml
+
+IDLE = ["bash", "-c", "trap 'exit 0' TERM; sleep 3000 & wait"]
+
+
+def job(register, **options):
+    return {"npuops.ascend.volcano_job": {"wait_timeout": 120, **options}, "register": register, "ignore_errors": True}
+
+
+def idle(lab, register, **options):
+    return job(register, **{"name": "idle", "image": lab.image, "command": IDLE, "npus": 4, **options})
+
+
+@pytest.mark.parametrize("flavour", ["upstream", "mindcluster"])
+def test_life_of_a_job(lab, flavour):
+    lab.configure(volcano=flavour)
+    options = {"replicas": 2, "one_pod_per_node": True, "plugins": ["env", "svc"], "env": {"DEBUG": True}}
+    changed_env = {**options, "env": {"DEBUG": False}}
+    play = lab.run_tasks(
+        [
+            {**idle(lab, "preview", **options), "check_mode": True, "diff": True},
+            idle(lab, "created", **options),
+            idle(lab, "again", **options),
+            {**idle(lab, "grown", **{**options, "replicas": 3}), "diff": True},
+            idle(lab, "shrunk", **{**options, "replicas": 1}),
+            idle(lab, "refused", **{**changed_env, "replicas": 1}),
+            idle(lab, "recreated", **{**changed_env, "replicas": 1}, recreate=True),
+            job("suspended", name="idle", state="suspended"),
+            job("still_suspended", name="idle", state="suspended"),
+            job("resumed", name="idle"),
+            job("restarted", name="idle", state="restarted", wait_condition="pods[0].ready"),
+            job("removed", name="idle", state="absent"),
+            job("still_removed", name="idle", state="absent"),
+        ]
+    )
+    unchanged = {"again", "still_suspended", "still_removed"}
+    for record in play.records:
+        (name,) = record["registered"]
+        assert bool(record["result"].get("failed")) == (name == "refused"), play.output
+        assert name == "refused" or record["result"]["changed"] == (name not in unchanged), name
+
+    assert play["preview"]["pods"] == []
+    pods = play["created"]["pods"]
+    assert [(pod["rank"], pod["hostname"], pod["ready"]) for pod in pods] == [
+        (0, "idle-worker-0.idle", True),
+        (1, "idle-worker-1.idle", True),
+    ]
+    assert len({pod["node"] for pod in pods}) == len({pod["address"] for pod in pods}) == 2
+    assert play["grown"]["pods"][:2] == pods and len(play["grown"]["pods"]) == 3
+    assert play["grown"]["diff"][0]["after"]["spec.tasks[0].replicas"] == 3
+    assert play["shrunk"]["pods"] == pods[:1]
+    assert play["refused"]["fields"] == ["spec.tasks[0].template.spec.containers[0].env[0].value"]
+    assert "recreate" in play["refused"]["msg"]
+    assert (play["suspended"]["phase"], play["suspended"]["pods"]) == ("Aborted", [])
+    assert play["resumed"]["pods"][0]["ready"]
+    lives = [
+        play[name]["job"]["metadata"]["uid"] for name in ("created", "shrunk", "recreated", "resumed", "restarted")
+    ]
+    assert lives[0] == lives[1] != lives[2] == lives[3] != lives[4]
+    assert lab.items("pods") == []
+
+
+def test_early_failures_name_their_cause(lab):
+    lab.create("queues", {"apiVersion": "scheduling.volcano.sh/v1beta1", "kind": "Queue", "metadata": {"name": "shut"}})
+    lab.wait_for(lambda: lab.get("queues", "shut").get("status"), "the queue's state")
+    lab.patch("queues", "shut", {"status": {"state": "Closed"}})
+    lab.configure(volcano="mindcluster")
+    no_selector = {
+        "apiVersion": "batch.volcano.sh/v1alpha1",
+        "kind": "Job",
+        "metadata": {"name": "bare"},
+        "spec": {"tasks": [{"replicas": 1, "template": {"spec": {"containers": [npu_container(lab, 1)]}}}]},
+    }
+    crash = ["bash", "-c", "echo loading; echo no such dataset; exit 3"]
+    never_ready = {
+        "name": "a",
+        "image": lab.image,
+        "command": crash,
+        "readinessProbe": {"exec": {"command": ["false"]}},
+    }
+    looping = {
+        **no_selector,
+        "metadata": {"name": "loop"},
+        "spec": {"tasks": [{"replicas": 1, "template": {"spec": {"containers": [never_ready]}}}]},
+    }
+    play = lab.run_tasks(
+        [
+            idle(lab, "no_queue", queue="nope"),
+            idle(lab, "closed_queue", queue="shut"),
+            idle(lab, "no_priority", priority_class="nope"),
+            job("no_selector", definition=no_selector),
+            job("gone", name="bare", state="absent"),
+            idle(lab, "no_image", name="unpulled", image=f"{lab.registry}/nothing:1", npus=0),
+            idle(lab, "crash", name="crash", command=crash, npus=0, wait_for="completed"),
+            job("loop", definition=looping),
+            idle(lab, "holder", name="holder", npus=3),
+            idle(lab, "too_few", name="big", replicas=4),
+            idle(lab, "slow", name="slow", npus=0, wait_for="completed", wait_timeout=2),
+            idle(lab, "done", name="done", npus=0, command="true", wait_for="completed"),
+        ]
+    )
+    assert "queue 'nope' does not exist" in play["no_queue"]["msg"] and "default" in play["no_queue"]["msg"]
+    assert "queue 'shut' is closed" in play["closed_queue"]["msg"]
+    assert "priority class 'nope' does not exist" in play["no_priority"]["msg"]
+    assert lab.get("jobs", "idle") is None
+    assert "label [accelerator-type] Failed" in play["no_selector"]["msg"]
+    assert f"cannot pull the image {lab.registry}/nothing:1" in play["no_image"]["msg"]
+    for crashed in (play["crash"], play["loop"]):
+        assert "exited with code 3" in crashed["msg"] and "no such dataset" in crashed["msg"]
+    holder = play["holder"]["pods"][0]["node"]
+    assert "4 pods x 4 huawei.com/Ascend910 are needed and 13 are free" in play["too_few"]["msg"]
+    assert f"{holder} 1 of 4 (held by default/holder-worker-0)" in play["too_few"]["msg"]
+    assert "Timed out after 2 s waiting for Volcano Job default/slow to complete" in play["slow"]["msg"]
+    assert (play["done"]["phase"], play["done"]["failed"]) == ("Completed", False)
+
+
+def test_no_volcano(lab):
+    lab.configure(volcano="absent")
+    assert "Volcano is not installed" in lab.run_tasks([idle(lab, "result")])["result"]["msg"]
+
+
+def test_running_is_not_ready(lab):
+    container = {**npu_container(lab, 1), "readinessProbe": {"exec": {"command": ["false"]}, "periodSeconds": 1}}
+    manifest = {
+        "apiVersion": "batch.volcano.sh/v1alpha1",
+        "kind": "Job",
+        "metadata": {"name": "shy"},
+        "spec": {"tasks": [{"name": "a", "replicas": 1, "template": {"spec": {"containers": [container]}}}]},
+    }
+    play = lab.run_tasks(
+        [
+            job("running", definition=manifest, wait_condition="status.state.phase == 'Running'"),
+            job("ready", definition=manifest, wait_timeout=1),
+        ]
+    )
+    assert play["running"]["phase"] == "Running"
+    assert play["ready"]["failed"] and "running but not ready" in play["ready"]["msg"]
+
+
+def test_companions_go_with_the_job_and_other_peoples_objects_stay(lab, tmp_path):
+    lab.create("configmaps", {"metadata": {"name": "theirs"}, "data": {"a": "1"}})
+    task = {"name": "a", "replicas": 1, "template": {"spec": {"containers": [npu_container(lab, 1)]}}}
+    manifest = {"apiVersion": "batch.volcano.sh/v1alpha1", "kind": "Job", "spec": {"tasks": [task]}}
+    lab.create("jobs", {**manifest, "metadata": {"name": "foreign"}})
+    documents = [
+        {"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": "ours"}, "data": {"workers": 2}},
+        {"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": "theirs"}, "data": {"a": "1"}},
+        {
+            "apiVersion": "v1",
+            "kind": "Secret",
+            "metadata": {"name": "login"},
+            "stringData": {"token": "hunter2hunter2"},
+        },
+        {**manifest, "metadata": {"name": "mine"}},
+    ]
+    source = tmp_path / "job.yaml"
+    source.write_bytes(b"\xef\xbb\xbf" + yaml.safe_dump_all(documents).replace("\n", "\r\n").encode())
+    play = lab.run_tasks(
+        [
+            job("created", src=source, wait=False),
+            job("again", src=source, wait=False),
+            job("removed", name="mine", state="absent"),
+            job("refused", name="foreign", state="absent"),
+        ],
+        "--diff",
+        "-vvv",
+    )
+    assert [play[name]["changed"] for name in ("created", "again", "removed")] == [True, False, True], play.output
+    assert "hunter2" not in play.output and "aHVudGVyMmh1bnRlcjI" not in play.output
+    assert lab.get("configmaps", "theirs") and not lab.get("configmaps", "ours") and not lab.get("secrets", "login")
+    assert "force: true" in play["refused"]["msg"] and lab.get("jobs", "foreign")
+
+
+def npu_container(lab, npus):
+    wanted = {"huawei.com/Ascend910": npus}
+    return {"name": "main", "image": lab.image, "command": IDLE, "resources": {"requests": wanted, "limits": wanted}}

@@ -1,0 +1,12 @@
+from ansible.plugins.loader import PluginLoader
+
+from ansible_collections.npuops.ascend.plugins.module_utils.parallel import side_by_side
+from ansible_collections.npuops.ascend.plugins.plugin_utils.remote import load_plugins_one_at_a_time
+
+
+def test_no_thread_gets_a_half_imported_plugin(tmp_path):
+    (tmp_path / "slow.py").write_text("import time\ntime.sleep(0.3)\nclass ActionModule: pass\n")
+    loader = PluginLoader("ActionModule", "ansible.plugins.action", [str(tmp_path)], "action_plugins")
+    load_plugins_one_at_a_time()
+    loaded = side_by_side(lambda _thread: loader.get("slow", class_only=True), range(8))
+    assert [plugin.__name__ for plugin in loaded] == ["ActionModule"] * 8

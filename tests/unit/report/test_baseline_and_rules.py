@@ -1,0 +1,125 @@
+import json
+from pathlib import Path
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from ansible_collections.npuops.ascend.plugins.module_utils.diagnosis.terms import Settings
+from ansible_collections.npuops.ascend.plugins.module_utils.errors import InputError, NpuOpsError
+from ansible_collections.npuops.ascend.plugins.module_utils.report import baseline, rules
+from ansible_collections.npuops.ascend.plugins.module_utils.report.baseline import load_baseline
+from ansible_collections.npuops.ascend.plugins.module_utils.report.rules import parse_rules
+from tests.benchmarks.accuracy_report import make_cluster, make_report
+
+STORED = Path(__file__).parent / "stored"
+TEXT = (STORED / "baseline-1.json").read_text()
+JSON_VALUES = st.recursive(
+    st.none() | st.booleans() | st.floats() | st.integers() | st.just("7"), st.lists, max_leaves=4
+)
+
+
+@pytest.mark.parametrize("name", ["baseline-1.json", "report-1.json"])
+@pytest.mark.parametrize(("factor", "verdict"), [(0.95, "fit"), (0.8, "unfit")])
+def test_a_stored_baseline_or_report_catches_a_cluster_that_slowed_down(name, factor, verdict):
+    levels = load_baseline((STORED / name).read_bytes(), name).levels_for("all_reduce", 1 << 30)
+    cluster = make_cluster(6, [{"kind": "slow", "factor": factor}], npus=2)
+    assert make_report(cluster, settings=Settings(baseline=levels))["verdict"] == verdict
+
+
+def test_a_baseline_of_other_hardware_is_not_silently_passed():
+    levels = load_baseline(TEXT.encode(), "b").levels
+    assert (
+        "only against each other" in make_report(make_cluster(4), settings=Settings(baseline=levels))["not_covered"][0]
+    )
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+def test_a_baseline_survives_an_editor(encoding):
+    assert load_baseline(f"\n{TEXT}".replace("\n", "\r\n").encode(encoding), "b") == load_baseline(TEXT.encode(), "b")
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("", "not JSON"),
+        pytest.param("[" * 100000, "not JSON", id="deep"),
+        ("[]", "no schema version"),
+        ('{"schema": 2}', "has schema 2"),
+        ('{"schema": 1, "op": "x", "levels": []}', "holds no bandwidth"),
+        ('{"schema": 1, "op": "x", "levels": [3]}', "level 1, model must be text"),
+    ],
+)
+def test_a_bad_baseline_is_refused_by_name(text, message):
+    with pytest.raises(InputError, match=f"old.json.*{message}"):
+        load_baseline(text.encode(), "old.json")
+
+
+def test_a_huge_baseline_is_refused(monkeypatch):
+    monkeypatch.setattr(baseline, "LARGEST_FILE", 10)
+    with pytest.raises(InputError, match="larger than"):
+        load_baseline(TEXT.encode(), "b")
+
+
+@pytest.mark.parametrize(
+    ("op", "size", "message"), [("alltoall", 1 << 30, "not alltoall"), ("all_reduce", 8192, "8192")]
+)
+def test_a_baseline_of_another_test_is_refused(op, size, message):
+    with pytest.raises(InputError, match=message):
+        load_baseline(TEXT.encode(), "b").levels_for(op, size)
+
+
+@given(st.sampled_from(["model", "npus", "nodes", "path", "bytes", "busbw"]), JSON_VALUES)
+def test_any_value_in_a_level_loads_as_usable_or_is_refused(key, value):
+    data = json.loads(TEXT)
+    data["levels"][0][key] = value
+    try:
+        level = load_baseline(json.dumps(data).encode(), "b").levels[0]
+    except InputError as error:
+        assert key in str(error)
+    else:
+        assert 0 < level.busbw < float("inf")
+        assert isinstance(level.model, str)
+
+
+@pytest.mark.parametrize(
+    ("expression", "status", "verdict"),
+    [
+        ("min(nodes.*.busbw_inside) >= `100`", "passed", "fit"),
+        ("length(preflight[?status != 'passed']) == `0`", "failed", "unfit"),
+        ("nodez.count > `1`", "not_checked", "inconclusive"),
+        ("length(rounds) > `1`", "not_checked", "inconclusive"),
+        ("verdict > `1`", "not_checked", "inconclusive"),
+        ("runs", "not_checked", "inconclusive"),
+    ],
+)
+def test_rules_decide_the_verdict(expression, status, verdict):
+    report = make_report(make_cluster(2), rules=parse_rules([{"name": "mine", "expression": expression}]))
+    assert (report["rules"][0]["status"], report["verdict"]) == (status, verdict)
+    assert any("mine" in item["summary"] for item in report["findings"] + report["open_questions"]) == (
+        verdict != "fit"
+    )
+
+
+@pytest.mark.parametrize(
+    ("rule", "message"),
+    [
+        ("rounds > 3", "backticks"),
+        ("", "not valid JMESPath"),
+        ("runs[?lenght(nodes) > `1`]", r"calls lenght\(\)"),
+        ({"name": "x", "expr": "a"}, "a name and an expression"),
+        (7, "a name and an expression"),
+        pytest.param("(" * 1500, "not valid JMESPath", id="deep"),
+        pytest.param("a" * 3000, "longer than", id="long"),
+    ],
+)
+def test_a_bad_rule_is_refused_before_the_run(rule, message):
+    with pytest.raises(InputError, match=f"rule 2.*{message}"):
+        parse_rules(["runs[0:2]", rule])
+
+
+def test_jmespath_is_only_needed_for_rules(monkeypatch):
+    monkeypatch.setattr(rules, "HAS_JMESPATH", False)
+    assert parse_rules([]) == []
+    with pytest.raises(NpuOpsError, match="needs the Python package jmespath"):
+        parse_rules("a")
