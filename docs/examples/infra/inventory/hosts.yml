@@ -1,0 +1,5 @@
+---
+training_pool:
+  hosts:
+    node-1:
+    node-2:
