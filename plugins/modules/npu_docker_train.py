@@ -25,10 +25,12 @@ options:
     type: str
     default: "train"
   state:
-    description: V(started) starts it unless it is running. V(reported) only looks.
+    description:
+      - V(started) starts it unless it is running. V(reported) only looks.
+      - V(validated) only checks the options, and needs no container yet.
     type: str
     default: "started"
-    choices: ["started", "stopped", "reported"]
+    choices: ["started", "stopped", "reported", "validated"]
   command:
     description: A line for bash, or a list of words. CANN's C(set_env.sh) is read before it.
     type: raw
@@ -108,7 +110,7 @@ ARGUMENTS = {
         **ENGINE_OPTIONS,
         "container": {"type": "str", "required": True},
         "name": {"type": "str", "default": "train"},
-        "state": {"type": "str", "default": "started", "choices": ["started", "stopped", "reported"]},
+        "state": {"type": "str", "default": "started", "choices": ["started", "stopped", "reported", "validated"]},
         "command": {"type": "raw"},
         "working_dir": {"type": "str"},
         "env": {"type": "dict"},
@@ -117,7 +119,7 @@ ARGUMENTS = {
         "wait_timeout": {"type": "int", "default": 600},
         "stop_timeout": {"type": "int", "default": 30},
     },
-    "required_if": [("state", "started", ["command"])],
+    "required_if": [("state", "started", ["command"]), ("state", "validated", ["command"])],
     "supports_check_mode": True,
 }
 

@@ -69,15 +69,21 @@ def test_two_containers_from_one_play(lab, hosts, tmp_path):
     assert [(run["changed"], run["busy_npus"]) for run in runs] == [(True, [0]), (True, [1]), (False, [0])], play.output
 
 
-def test_every_state_can_be_checked_before_a_container_exists_and_a_mistake_is_named(lab, hosts, tmp_path):
-    states = [{"npu_container_state": state} for state in ("reported", "stopped", "absent")]
-    wrong = {"npu_container_train_command": "true", "npu_container_train_log_file": "train.log"}
-    playbook = play_of(tmp_path, "npu_container", *states, wrong)
+def test_every_state_can_be_checked_before_a_container_exists(lab, hosts, tmp_path):
+    states = [{"npu_container_state": state} for state in ("reported", "stopped", "absent", "started")]
+    playbook = play_of(tmp_path, "npu_container", *states)
     play = run_playbook(
         playbook, "--check", "--limit=node-1", hosts=hosts, variables={"npu_container_image": lab.image}
     )
-    assert play.changed == ["Start the container and check its NPUs"], play.output
-    assert "Give an absolute path" in play["npu_container_training"]["msg"]
+    assert (play.rc, play.changed) == (0, ["Start the container and check its NPUs"]), play.output
+
+
+def test_a_mistake_in_the_training_options_is_named_before_a_container_is_made(lab, hosts):
+    wrong = {"image": lab.image, "train_command": "true", "train_log_file": "train.log"}
+    variables = {f"npu_container_{name}": value for name, value in wrong.items()}
+    play = run_playbook("playbooks/docker_train.yml", "--limit=node-1", hosts=hosts, variables=variables)
+    assert "Give an absolute path" in play.records[-1]["result"]["msg"], play.output
+    assert engine().containers(all=True, filters={"name": f"{lab.name}-node-1-train"}) == []
 
 
 def test_labels_come_from_the_chips_or_from_the_cluster_where_a_container_holds_them(lab, tmp_path):

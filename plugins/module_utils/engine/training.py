@@ -98,8 +98,10 @@ class Training:
 
     def run(self) -> Result:
         state = self.options["state"]
-        # Read first, so that check mode names a mistake even before the container exists.
-        settings, wanted = (self._settings(), self._wanted_busy()) if state == "started" else ({}, None)
+        # Read first, so that a mistake is named even before the container exists.
+        settings, wanted = (self._settings(), self._wanted_busy()) if state in ("started", "validated") else ({}, None)
+        if state == "validated":
+            return self._result(False, {"pids": ""}, [])
         found = self.engine.container(self.container)
         if not (found and found["State"]["Running"]):
             if state == "started" and not self.task.check_mode:

@@ -1,4 +1,19 @@
 ---
+- name: Check the training options before a container is made or replaced
+  npuops.ascend.npu_docker_train: &training
+    state: validated
+    container: "{{ _npu_container_name }}"
+    name: "{{ npu_container_train_name }}"
+    command: "{{ omit if npu_container_train_command is none else npu_container_train_command }}"
+    working_dir: "{{ omit if npu_container_train_working_dir is none else npu_container_train_working_dir }}"
+    env: "{{ omit if npu_container_train_env is none else npu_container_train_env }}"
+    log_file: "{{ omit if npu_container_train_log_file is none else npu_container_train_log_file }}"
+    busy_npus: "{{ omit if npu_container_train_busy_npus is none else npu_container_train_busy_npus }}"
+    wait_timeout: "{{ npu_container_train_wait_timeout }}"
+    stop_timeout: "{{ npu_container_train_stop_timeout }}"
+    docker_host: "{{ _npu_container_host.docker_host | default(omit, true) }}"
+  when: _npu_container_train_state == 'started'
+
 - name: Start the container and check its NPUs
   npuops.ascend.npu_docker_run:
     name: "{{ _npu_container_name }}"
@@ -32,17 +47,8 @@
 
 - name: Start, stop or look at the training run
   npuops.ascend.npu_docker_train:
-    container: "{{ _npu_container_name }}"
+    <<: *training
     state: "{{ _npu_container_train_state }}"
-    name: "{{ npu_container_train_name }}"
-    command: "{{ omit if npu_container_train_command is none else npu_container_train_command }}"
-    working_dir: "{{ omit if npu_container_train_working_dir is none else npu_container_train_working_dir }}"
-    env: "{{ omit if npu_container_train_env is none else npu_container_train_env }}"
-    log_file: "{{ omit if npu_container_train_log_file is none else npu_container_train_log_file }}"
-    busy_npus: "{{ omit if npu_container_train_busy_npus is none else npu_container_train_busy_npus }}"
-    wait_timeout: "{{ npu_container_train_wait_timeout }}"
-    stop_timeout: "{{ npu_container_train_stop_timeout }}"
-    docker_host: "{{ _npu_container_host.docker_host | default(omit, true) }}"
   register: npu_container_training
 
 - name: Report the training run
