@@ -64,7 +64,8 @@ def test_two_models_are_prepared_and_benchmarked_from_the_plugin_alone(lab, tmp_
         return lab.run_playbook("playbooks/prepare_nodes.yml", plugin, *arguments, hosts=[], variables=variables)
 
     assert prepare("--check").changed and "accelerator" not in lab.get("nodes", "old-1")["metadata"]["labels"]
-    play = prepare(node_labels_extra={"nodeDEnable": "on"}, node_labels_managers=["node-4"])
+    no_ssh = {"shared_logs_root": "/mnt/shared", "shared_logs_ssh": False}
+    play = prepare(node_labels_extra={"nodeDEnable": "on"}, node_labels_managers=["node-4"], **no_ssh)
     assert play.rc == 0, play.output
     labels = lab.get("nodes", "old-1")["metadata"]["labels"]
     assert [labels[key] for key in ("accelerator-type", "team", "nodeDEnable")] == ["half", "theirs", "on"]
@@ -93,8 +94,11 @@ def test_unknown_hardware_changes_no_node_until_it_is_named(lab, tmp_path):
     assert "workerselector" not in lab.get("nodes", "node-1")["metadata"]["labels"]
 
     logs = {"shared_logs_root": tmp_path, "shared_logs_perf_dir": tmp_path / "perf", "shared_logs_allow_local": True}
-    variables = {"node_labels_hardware": "a2-card", **logs}
+    variables = {"node_labels_hardware": "a2-card", "shared_logs_ssh": True, **logs}
     variables |= {"ansible_connection": "local", "ansible_python_interpreter": "{{ ansible_playbook_python }}"}
+    play = lab.run_playbook("playbooks/prepare_nodes.yml", hosts=["odd"], variables=variables | {"shared_logs_mode": 9})
+    assert "Give octal digits" in play.output and "accelerator" not in lab.get("nodes", "odd")["metadata"]["labels"]
+
     play = lab.run_playbook("playbooks/prepare_nodes.yml", hosts=["odd"], variables=variables)
     assert (tmp_path / "device_log/odd").is_dir(), play.output
     assert lab.get("nodes", "odd")["metadata"]["labels"]["accelerator-type"] == "card-910b-2", play.output

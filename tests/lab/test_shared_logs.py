@@ -127,6 +127,12 @@ def test_a_node_without_the_share_stops_the_role_and_leaves_nothing(lab, tmp_pat
     assert play.rc == 0 and not (lab.shared / "logs").exists() and not lab.items("ascendjobs"), play.output
 
 
+def test_a_mistake_in_the_job_is_named_before_a_log_folder_is_made(lab):
+    play = over_ssh(lab, "playbooks/train.yml", train_job_name="Bert_1", train_job_image="a", train_job_command="run")
+    assert "Bert_1" in play["train_job_result"]["msg"], play.output
+    assert play.rc and not (lab.shared / "logs").exists()
+
+
 @pytest.mark.slow
 def test_under_serial_every_node_is_prepared_and_the_job_starts_once(lab, tmp_path):
     job = {"train_job_name": "bert", "train_job_image": lab.image, "train_job_command": "echo hello"}

@@ -1,12 +1,21 @@
 ---
-- name: Prepare the log folders
-  ansible.builtin.include_role:
-    name: npuops.ascend.shared_logs
-    apply:
-      ignore_unreachable: true  # the scheduler gives a node that is down no pod
+- name: Prepare for the job's logs
   when:
     - _train_job_starts | bool and train_job_prepare_logs | bool
     - shared_logs_root | default('', true) | length > 0 and inventory_hostname != 'localhost'
+  block:
+    - name: Check the job before a folder is made
+      ansible.builtin.include_tasks:
+        file: "{{ train_job_kind }}.yml"
+        apply:
+          check_mode: true
+      when: ansible_play_hosts[0] in ansible_play_batch and not ansible_check_mode
+
+    - name: Prepare the log folders
+      ansible.builtin.include_role:
+        name: npuops.ascend.shared_logs
+        apply:
+          ignore_unreachable: true  # the scheduler gives a node that is down no pod
 
 - name: Run the job
   when: ansible_play_hosts[-1] in ansible_play_batch  # once under serial too, when every node is prepared
