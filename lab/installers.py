@@ -26,6 +26,7 @@ _IMAGE_INPUTS = (
     "roles/hccl_image/templates/*",
     "plugins/module_utils/image/plan.py",
     "plugins/module_utils/image/build.py",
+    "plugins/module_utils/image/cli.py",
 )
 
 

@@ -82,6 +82,11 @@ id:
   description: The image's id. Null in check mode while the image is not built.
   returned: success
   type: str
+layers:
+  description: The digests of its layers. Empty in check mode while the image is not built.
+  returned: success
+  type: list
+  elements: str
 reference:
   description: The name and tag, with the digest if the registry has the image.
   returned: success
@@ -163,6 +168,7 @@ def run(task: Task) -> Result:
     with docker_of_task(params) as docker:
         before = (docker.image(reference) or {}).get("Id")
         image, built = ensure_image(docker, task, reference)
+        layers = deliver.layers_of(docker, image) if image else []
         digest = deliver.published_digest(docker, reference, image) if image and params["push"] else None
         must_push = params["push"] and not digest
         must_save = bool(archive) and not (image and deliver.archive_holds(archive, reference, image))
@@ -174,6 +180,7 @@ def run(task: Task) -> Result:
         "changed": built or image != before or must_push or must_save,
         "built": built,
         "id": image,
+        "layers": layers,
         "reference": f"{reference}@{digest}" if digest else reference,
         "archive": archive,
         "diff": {"before": {reference: before}, "after": {reference: image or "a new image"}},

@@ -34,9 +34,11 @@ options:
         description: V(aarch64) or V(x86_64).
         type: str
         required: true
-      id:
-        description: The image's id. Null in check mode while it is not built.
-        type: str
+      layers:
+        description: The digests of its layers. Empty in check mode while it is not built.
+        type: list
+        elements: str
+        required: true
       archive:
         description: Its archive on the controller.
         type: path
@@ -58,7 +60,7 @@ EXAMPLES = r"""
     hosts: "{{ groups['npu_nodes'] }}"
     reference: hccl-test:8.5.0-910b
     images:
-      - {architecture: aarch64, id: "{{ built.id }}", archive: /srv/hccl-test.tar}
+      - {architecture: aarch64, layers: "{{ built.layers }}", archive: /srv/hccl-test.tar}
   run_once: true
 """
 
@@ -88,7 +90,7 @@ ARGUMENTS: dict[str, Any] = {
             "required": True,
             "options": {
                 "architecture": {"type": "str", "required": True},
-                "id": {"type": "str"},
+                "layers": {"type": "list", "elements": "str", "required": True},
                 "archive": {"type": "path", "required": True},
             },
         },

@@ -17,8 +17,8 @@ options:
     description: The image's name and tag.
     type: str
     required: true
-  ids:
-    description: The image's id for each architecture, by V(aarch64) and V(x86_64).
+  layers:
+    description: The digests of the image's layers for each architecture, by V(aarch64) and V(x86_64).
     type: dict
     required: true
   src:
@@ -41,8 +41,8 @@ EXAMPLES = r"""
 - name: Load the image unless the node has it
   npuops.ascend.hccl_image_load:
     reference: hccl-test:8.5.0-910b
-    ids:
-      aarch64: "{{ built.id }}"
+    layers:
+      aarch64: "{{ built.layers }}"
     src: /var/tmp/hccl-test.tar
 """
 
@@ -70,7 +70,7 @@ from ..module_utils.task import Result, Task, run_module
 ARGUMENTS: dict[str, Any] = {
     "argument_spec": {
         "reference": {"type": "str", "required": True},
-        "ids": {"type": "dict", "required": True},
+        "layers": {"type": "dict", "required": True},
         "src": {"type": "path"},
         "runtime": {"type": "str", "choices": ["auto", "docker", "containerd"], "default": "auto"},
         "timeout": {"type": "int", "default": 14400},
@@ -80,22 +80,22 @@ ARGUMENTS: dict[str, Any] = {
 
 
 def run(task: Task) -> Result:
-    reference, ids, src, runtime, timeout = (task.params[name] for name in ARGUMENTS["argument_spec"])
+    reference, images, src, runtime, timeout = (task.params[name] for name in ARGUMENTS["argument_spec"])
     architecture = platform.machine()
-    if architecture not in ids:
+    if architecture not in images:
         raise InputError(
-            f"This node is {architecture}, but the image is built for {', '.join(ids)}. "
+            f"This node is {architecture}, but the image is built for {', '.join(images)}. "
             f"Add a host that is {architecture} to hccl_image_build_hosts."
         )
     runtimes = running_runtimes(timeout) if runtime == "auto" else [runtime]
     if not runtimes:
         raise NpuOpsError("Neither Docker nor containerd answers this user on this node. Start one, or use become.")
-    image = ids[architecture]
-    lacking = [each for each in runtimes if not (image and is_loaded(each, reference, image, timeout))]
+    layers = images[architecture]
+    lacking = [each for each in runtimes if not (layers and is_loaded(each, reference, layers, timeout))]
     for each in lacking if src and not task.check_mode else []:
         load(each, src, timeout)
-        if not is_loaded(each, reference, image, timeout):
-            raise NpuOpsError(f"{src} was loaded into {each}, but it does not hold {reference} with the id {image}.")
+        if not is_loaded(each, reference, layers, timeout):
+            raise NpuOpsError(f"{src} was loaded into {each}, but it does not hold the {reference} that was built.")
     return {
         "changed": bool(src and lacking),
         "architecture": architecture,

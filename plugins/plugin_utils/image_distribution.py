@@ -46,7 +46,7 @@ def _bring_to(host: str, task: Task, remote: Remote) -> bool:
     """Returns whether the node lacked the image."""
     images = {image["architecture"]: image for image in task.params["images"]}
     options = {name: task.params[name] for name in ("reference", "runtime", "timeout")}
-    options["ids"] = {architecture: image["id"] for architecture, image in images.items()}
+    options["layers"] = {architecture: image["layers"] for architecture, image in images.items()}
     node = remote.call(host, _LOAD, options)
     if task.check_mode or not node["runtimes"]:
         return bool(node["runtimes"])

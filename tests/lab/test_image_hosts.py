@@ -73,7 +73,7 @@ def settings_of(lab, folder, **settings):
 @pytest.mark.slow
 def test_nodes_load_side_by_side_and_one_that_fails_stops_no_other(lab, containerd, tmp_path):
     reference = "example.com/hccl-test:tiny"
-    archive, image = tiny_image(reference, {"x86_64": "amd64", "aarch64": "arm64"}[platform.machine()])
+    archive, layers = tiny_image(reference, {"x86_64": "amd64", "aarch64": "arm64"}[platform.machine()])
     (tmp_path / "image.tar").write_bytes(archive)
     # No import goes on until all three have begun. Each notes the path of its copy.
     together = f"""[[ $* == *import* ]] && echo "${{@: -1}}" >>{tmp_path}/begun &&
@@ -91,7 +91,7 @@ def test_nodes_load_side_by_side_and_one_that_fails_stops_no_other(lab, containe
     (tmp_path / "node-4.conf").unlink()
 
     def distribute(name, nodes, **keywords):
-        images = [{"architecture": platform.machine(), "id": image, "archive": tmp_path / "image.tar"}]
+        images = [{"architecture": platform.machine(), "layers": layers, "archive": tmp_path / "image.tar"}]
         options = {"hosts": nodes, "reference": reference, "images": images, "runtime": "containerd"}
         return {"name": name, "npuops.ascend.hccl_image_distribute": options, "ignore_errors": True, **keywords}
 

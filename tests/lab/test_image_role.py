@@ -40,13 +40,13 @@ def tar_of(files):
 
 
 def tiny_image(reference, architecture):
-    """An archive as `docker save` writes it, and the image's id."""
+    """An archive as `docker save` writes it, and the image's layers."""
     layer = tar_of({"unique": uuid.uuid4().bytes})
     layers = {"type": "layers", "diff_ids": [f"sha256:{hashlib.sha256(layer).hexdigest()}"]}
     config = json.dumps({"architecture": architecture, "os": "linux", "config": {}, "rootfs": layers}).encode()
     digest = hashlib.sha256(config).hexdigest()
     manifest = json.dumps([{"Config": f"{digest}.json", "RepoTags": [reference], "Layers": ["layer.tar"]}]).encode()
-    return tar_of({"layer.tar": layer, f"{digest}.json": config, "manifest.json": manifest}), f"sha256:{digest}"
+    return tar_of({"layer.tar": layer, f"{digest}.json": config, "manifest.json": manifest}), layers["diff_ids"]
 
 
 @pytest.fixture
@@ -126,11 +126,12 @@ def test_a_private_registry_gets_the_image_and_the_job_its_pull_secret(lab, buil
     lab.wait_for(lambda: "ImagePullBackOff" in str(lab.get("pods", "without")["status"]), "the refusal without it")
 
 
-def test_a_registry_that_has_gone_is_named(build):
+def test_a_registry_that_has_gone_is_named(build, tmp_path):
     with socket.socket() as closed:
         closed.bind(("127.0.0.1", 0))
         registry = f"127.0.0.1:{closed.getsockname()[1]}"
     play = build(name=f"{registry}/hccl-test")
+    docker("rmi", f"{registry}/hccl-test:{tmp_path.name}")
     assert play.rc != 0 and "Traceback" not in play.output
     assert registry in play[BUILD]["msg"] and "refused" in play[BUILD]["msg"]
 
@@ -216,11 +217,12 @@ def test_one_tag_serves_two_architectures(lab):
 
 def test_an_archive_is_loaded_into_docker_once(lab, tmp_path):
     reference = f"{lab.registry}/hccl-test:loaded"
-    archive, image = tiny_image(reference, "amd64")
+    docker("load", stdin=tiny_image(reference, "amd64")[0])  # an older one under the same name
+    archive, layers = tiny_image(reference, "amd64")
     (tmp_path / "image.tar").write_bytes(archive)
     options = {
         "reference": reference,
-        "ids": {platform.machine(): image},
+        "layers": {platform.machine(): layers},
         "src": tmp_path / "image.tar",
         "runtime": "docker",
     }
@@ -229,7 +231,7 @@ def test_an_archive_is_loaded_into_docker_once(lab, tmp_path):
         [{"name": "check", "check_mode": True, **load}, {"name": "first", **load}, {"name": "again", **load}]
     )
     assert (play.rc, play.changed) == (0, ["check", "first"]), play.output
-    assert docker("images", "--quiet", "--no-trunc", reference).strip() == image
+    assert docker("image", "inspect", "--format={{index .RootFS.Layers 0}}", reference).split() == layers
 
 
 @pytest.mark.slow

@@ -15,6 +15,12 @@ from ..errors import NpuOpsError
 from ..text import clean, last_lines
 from .plan import registry_of
 
+_DOCKER_SETTINGS = {
+    "DOCKER_CLI_EXPERIMENTAL": "enabled",  # before Docker 20.10, `docker manifest` is hidden without this
+    # With attestations an image is an index, which `docker manifest` can neither name nor join to another.
+    "BUILDX_NO_DEFAULT_ATTESTATIONS": "1",
+}
+
 
 class Program:
     def __init__(self, command: Sequence[str], timeout: int, environment: Mapping[str, str] | None = None) -> None:
@@ -57,8 +63,7 @@ class Program:
 
 class Docker(Program):
     def __init__(self, timeout: int, environment: Mapping[str, str] | None = None) -> None:
-        # Before Docker 20.10, `docker manifest` is hidden without this.
-        super().__init__(["docker"], timeout, {"DOCKER_CLI_EXPERIMENTAL": "enabled", **(environment or {})})
+        super().__init__(["docker"], timeout, {**_DOCKER_SETTINGS, **(environment or {})})
 
     def image(self, name: str) -> dict[str, Any] | None:
         done = self.attempt("image", "inspect", name)

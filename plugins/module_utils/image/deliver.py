@@ -79,13 +79,29 @@ def running_runtimes(timeout: int) -> list[str]:
     return found
 
 
-def is_loaded(runtime: str, reference: str, image_id: str, timeout: int) -> bool:
+def layers_of(docker: Docker, image: str) -> list[str]:
+    """These are the same on every host. An image's id is not: it depends on the engine's image store."""
+    found = docker.image(image)
+    return found["RootFS"]["Layers"] if found else []
+
+
+def is_loaded(runtime: str, reference: str, layers: list[str], timeout: int) -> bool:
     if runtime == "docker":
-        return (Docker(timeout).image(reference) or {}).get("Id") == image_id
+        return layers_of(Docker(timeout), reference) == layers
     ctr = Program(_CTR, timeout)
     rows = [line.split() for line in ctr.run("list containerd's images", "images", "list").splitlines()]
     digests = [row[2] for row in rows if row[:1] == [full_name(reference)]]
-    return any(image_id == digest or image_id in ctr.attempt("content", "get", digest).stdout for digest in digests)
+    return any(_leads_to(ctr, digest, layers) for digest in digests)
+
+
+def _leads_to(ctr: Program, digest: str, layers: list[str]) -> bool:
+    """From an index to its manifests, and from those to the configuration that lists the layers."""
+    done = ctr.attempt("content", "get", digest)
+    document = {} if done.returncode else json.loads(done.stdout)
+    if "rootfs" in document:
+        return document["rootfs"].get("diff_ids") == layers
+    parts = [document["config"]] if "config" in document else document.get("manifests", [])
+    return any(_leads_to(ctr, part["digest"], layers) for part in parts)
 
 
 def load(runtime: str, path: str, timeout: int) -> None:

@@ -64,5 +64,5 @@
       vars:
         _hccl_image_result:
           architecture: "{{ _hccl_image_plan.architecture }}"
-          id: "{{ _hccl_image_build.id }}"
+          layers: "{{ _hccl_image_build.layers }}"
           archive: "{{ _hccl_image_site.archive_on_controller }}"
