@@ -3,6 +3,7 @@
 import importlib
 import json
 import os
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -195,7 +196,8 @@ def test_both_ways_make_the_same_container(both, tmp_path, network):
         made.append(without_defaults({key: found[key] for key in ("Config", "HostConfig", "Mounts", "Path", "Args")}))
     assert made[0] == made[1]
     host = made[1]["HostConfig"]
-    assert (host.get("Privileged", False), host["NetworkMode"]) == (bool(network), network or "default")
+    assert host.get("Privileged", False) == bool(network)
+    assert host["NetworkMode"] in ([network] if network else ["default", "bridge"])  # by the engine's version
     assert len(host.get("PortBindings", ())) == (0 if network else 6)
     assert host["Ulimits"][1] == {"Name": "nofile", "Soft": 2048, "Hard": 4096}
     assert (host["RestartPolicy"], made[1]["Config"]["User"]) == ({"Name": "unless-stopped"}, "1000:1000")
@@ -227,10 +229,25 @@ def test_an_engine_behind_tls(node, tmp_path, monkeypatch):
         assert "certificate" in node.run(npus=[1], ca_path=str(node.lab.certificate), **options)["msg"]
 
 
+@pytest.mark.slow
+def test_an_engine_behind_ssh(both, tmp_path, monkeypatch):
+    node, host = both[0], docker_hosts(both[0].lab)["node-1"]
+    login = f"-i {host['ansible_ssh_private_key_file']} {host['ansible_ssh_common_args']}"
+    (tmp_path / "ssh").write_text(f'#!/bin/sh\nexec {shutil.which("ssh")} {login} "$@"\n')
+    (tmp_path / "ssh").chmod(0o755)
+    monkeypatch.setenv("PATH", f"{tmp_path}:{os.environ['PATH']}")
+    remote = {"docker_host": f"ssh://{host['ansible_user']}@{host['ansible_host']}"}
+    assert node.run(npus=[1], check_npus=True, **remote).get("msg") is None
+    assert node.train(command=f"{TRAIN} 1", **remote)["busy_npus"] == [1]
+    assert node.train(state="stopped", **remote)["busy_npus"] == []
+    (node.lab.folder / "ssh/node-1.conf").unlink()
+    assert f"connection to the engine at {remote['docker_host']} failed" in node.run(npus=[1], **remote)["msg"]
+
+
 def test_a_registry_that_goes_away_during_a_pull(both):
     with registry_without_end() as image:
         told = same_failure(both, image=image)
-    assert told.startswith(f"Cannot pull {image}: error pulling image")
+    assert told.startswith(f"Cannot pull {image}: ") and "/blobs/" in told
     assert "reaches the registry" in told
     with registry_without_end(hang=True) as image:
         assert "timeout of 1 s" in same_failure(both, image=image, pull_timeout=1)

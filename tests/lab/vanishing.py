@@ -82,6 +82,8 @@ def registry_without_end(hang=False):
                 body = manifest if request.startswith(b"GET") else ""
                 answer = f"HTTP/1.1 200 OK\r\n{head}\r\nDocker-Content-Digest: sha256:{digest}\r\n\r\n{body}"
                 self.request.sendall(answer.encode())
+            else:  # as a real registry answers a TLS greeting, which tells the engine to try plain HTTP
+                self.request.sendall(b"HTTP/1.1 400 Bad Request\r\nConnection: close\r\n\r\n")
 
     server = socketserver.ThreadingTCPServer(("127.0.0.1", 0), Registry)
     with serving(server):
