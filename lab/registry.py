@@ -1,4 +1,4 @@
-"""Debian's docker-registry, in a container that listens on this machine's loopback."""
+"""Debian's docker-registry, in a container that listens on this machine."""
 
 from __future__ import annotations
 
@@ -16,14 +16,20 @@ _HTPASSWD = "lab:$2b$04$cqQy5BExpU67JQGwDPuTH.2Ip0KOJaAv4wunUmGz0EIEpd5/MyZfu\n"
 _TAGS = "docker/registry/v2/repositories/hccl-test/_manifests"
 
 
-def start_registry(folder: Path, labels: dict[str, str], login: bool = False, tls: Path | None = None) -> str:
+def start_registry(
+    folder: Path,
+    labels: dict[str, str],
+    login: bool = False,
+    tls: Path | None = None,
+    host: str = "127.0.0.1",
+) -> str:
     """Return its host and port. `tls` is a folder with tls.crt and tls.key."""
     port = free_ports("registry")["registry"]
     config: Json = {
         "version": "0.1",
         "log": {"level": "error"},
         "storage": {"filesystem": {"rootdirectory": "/storage"}},
-        "http": {"addr": f"127.0.0.1:{port}"},
+        "http": {"addr": f"{host}:{port}"},
     }
     # Pushing the base's layer takes half a minute, so all registries share one storage,
     # except for the tags of the repository hccl-test.
@@ -45,10 +51,10 @@ def start_registry(folder: Path, labels: dict[str, str], login: bool = False, tl
         host_config=engine().create_host_config(binds=binds, network_mode="host"),
     )
     engine().start(container)
-    wait_for(lambda: _listens(port), "the registry to listen")
-    return f"127.0.0.1:{port}"
+    wait_for(lambda: _listens(host, port), "the registry to listen")
+    return f"{host}:{port}"
 
 
-def _listens(port: int) -> bool:
+def _listens(host: str, port: int) -> bool:
     with socket.socket() as probe:
-        return probe.connect_ex(("127.0.0.1", port)) == 0
+        return probe.connect_ex((host, port)) == 0

@@ -10,8 +10,9 @@ from pathlib import Path
 
 import pytest
 
+from lab.host import engine
 from lab.playbook import run_playbook, run_tasks
-from lab.registry import PASSWORD, USERNAME
+from lab.registry import PASSWORD, USERNAME, start_registry
 from lab.ssh_hosts import docker_hosts
 from tests.lab.test_image_role import BUILD, docker, tiny_image
 
@@ -165,6 +166,26 @@ def test_two_build_hosts_get_the_ca_and_share_one_tag(lab, tmp_path):
     assert "Serve every architecture under one tag" in play.changed
     assert all(docker("images", "--quiet", f"{reference}-{name}") for name in names.values())
     assert run().changed == []
+
+
+@pytest.mark.slow
+@pytest.mark.skipif(os.geteuid() != 0, reason="only root may give the engine a CA")
+def test_the_engine_pushes_to_a_registry_only_once_it_has_its_ca(lab, tmp_path, request):
+    # Docker trusts any registry on loopback, so this one listens on the lab's own network.
+    gateway = engine().inspect_network(lab.name)["IPAM"]["Config"][0]["Gateway"]
+    new = f"openssl req -x509 -nodes -newkey rsa:2048 -subj /CN=registry -addext subjectAltName=IP:{gateway}"
+    subprocess.run([*new.split(), "-out", "tls.crt", "-keyout", "tls.key"], cwd=tmp_path, check=True)
+    registry = start_registry(lab.folder / "registry-with-ca", lab.labels, tls=tmp_path, host=gateway)
+    request.addfinalizer(lambda: shutil.rmtree(f"/etc/docker/certs.d/{registry}", ignore_errors=True))
+
+    def run(**settings):
+        variables = settings_of(lab, tmp_path, name=f"{registry}/hccl-test", **settings)
+        return run_playbook("playbooks/hccl_image.yml", variables=variables)
+
+    assert "certificate signed by unknown authority" in run()[BUILD]["msg"]
+    play = run(registry_ca=tmp_path / "tls.crt")
+    assert play.rc == 0 and "@sha256:" in play[BUILD]["reference"], play.output
+    assert run(registry_ca=tmp_path / "tls.crt").changed == []
 
 
 @pytest.mark.parametrize(
