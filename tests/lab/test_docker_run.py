@@ -247,7 +247,8 @@ def test_an_engine_behind_ssh(both, tmp_path, monkeypatch):
 def test_a_registry_that_goes_away_during_a_pull(both):
     with registry_without_end() as image:
         told = same_failure(both, image=image)
-    assert told.startswith(f"Cannot pull {image}: ") and "/blobs/" in told
+    assert told.startswith(f"Cannot pull {image}: ")
+    assert "error pulling image configuration" in told or "/blobs/" in told  # by the engine's version
     assert "reaches the registry" in told
     with registry_without_end(hang=True) as image:
         assert "timeout of 1 s" in same_failure(both, image=image, pull_timeout=1)
