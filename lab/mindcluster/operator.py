@@ -7,8 +7,9 @@ from collections import Counter
 
 from lab.cluster import API_VERSIONS, ApiError, all_of, by_owner, key_of, now, owner_reference
 from lab.host import Json
-from lab.mindcluster.pods import PREFIX, RANK, fault_of, group_name, places, pod_of
+from lab.mindcluster.pods import PREFIX, RANK, fault_of, places, pod_of
 from lab.resources import added_up, is_leaving, npus_of, requests_of
+from lab.volcano.plugins import group_name
 from lab.world import World
 
 _RING = "ring-controller.atlas"

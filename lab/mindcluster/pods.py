@@ -7,15 +7,11 @@ import copy
 from lab.cluster import owner_reference
 from lab.host import Json
 from lab.resources import NPU_PREFIX
-from lab.volcano.plugins import GROUP, TASK
+from lab.volcano.plugins import GROUP, TASK, group_name
 
 LEADERS = {"pytorch": "Master", "mindspore": "Scheduler", "tensorflow": "Chief"}
 RANK = "hccl/rankIndex"
 PREFIX = "training.kubeflow.org/"
-
-
-def group_name(job: Json) -> str:
-    return f"{job['metadata']['name']}-{job['metadata']['uid']}"
 
 
 def places(job: Json) -> list[tuple[str, int]]:

@@ -106,11 +106,7 @@ class InventoryModule(BaseInventoryPlugin, Constructable, Cacheable):
             nodes = client_for(connection).list(NODES, keep=NpuNode.from_object, labelSelector=selector)
         except NpuOpsError as error:
             raise AnsibleParserError(str(error)) from None
-        return [
-            _variables(node, self.get_option("leaf_label"))
-            for node in nodes
-            if node.capacity or node.labels.get("accelerator", "").startswith("huawei-")
-        ]
+        return [_variables(node, self.get_option("leaf_label")) for node in nodes if node.has_npus]
 
     def _add(self, name: str, variables: dict[str, Any]) -> None:
         self.inventory.add_host(name, GROUP)

@@ -62,12 +62,12 @@ from ansible.module_utils.basic import AnsibleModule
 
 from ..module_utils.errors import InputError
 from ..module_utils.image.cli import registry_login
+from ..module_utils.jobs.bundle import is_ours
 from ..module_utils.kube.connection import CONNECTION_OPTIONS, connect
-from ..module_utils.kube.resources import Resource
-from ..module_utils.ownership import MANAGED_BY, MANAGER, marks
+from ..module_utils.kube.resources import SECRETS
+from ..module_utils.ownership import marks
 from ..module_utils.task import Result, Task, run_module
 
-SECRETS = Resource("v1", "secrets")
 ARGUMENTS: dict[str, Any] = {
     "argument_spec": {
         **CONNECTION_OPTIONS,
@@ -89,7 +89,7 @@ def run(task: Task) -> Result:
     found = client.get(SECRETS, namespace, name)
     if found and found.get("data") == data:
         return {"changed": False, "name": name}
-    if found and found["metadata"].get("labels", {}).get(MANAGED_BY) != MANAGER:
+    if found and not is_ours(found):
         raise InputError(f"The Secret {namespace}/{name} exists and is someone else's. Choose another name.")
     if found and not task.check_mode:
         client.patch(SECRETS, namespace, name, {"data": data})

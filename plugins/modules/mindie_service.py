@@ -77,7 +77,7 @@ options:
     description: The controller, which takes no NPU.
     type: dict
     default: {}
-    suboptions:
+    suboptions: &managers
       replicas:
         description: Number of pods, each on its own node. Standbys must be switched on in the configuration file.
         type: int
@@ -89,14 +89,7 @@ options:
     description: The coordinator, which takes no NPU.
     type: dict
     default: {}
-    suboptions:
-      replicas:
-        description: Number of pods, each on its own node. Standbys must be switched on in the configuration file.
-        type: int
-        default: 1
-      pod_template:
-        description: As O(pod_template), for these pods only.
-        type: dict
+    suboptions: *managers
   env:
     description: Environment variables of every pod.
     type: dict

@@ -6,7 +6,7 @@ from collections import Counter
 from statistics import median
 from typing import Any, Callable, Sequence
 
-from ..text import some
+from ..text import counted, some
 from .evidence import Evidence, Reading, ids, worst_kind
 from .plan import Round
 from .terms import CORRUPT, SLOW, Finding, OpenQuestion
@@ -45,7 +45,7 @@ class Inquiry:
 def symptom(failures: Sequence[Reading], place: str) -> str:
     kind = worst_kind(failures)
     alike = [reading for reading in failures if reading.mark == kind]
-    runs = f"{len(alike)} runs" if len(alike) > 1 else "1 run"
+    runs = counted(len(alike), "run")
     if kind == SLOW:
         shown = [reading for reading in alike if reading.whole] or alike
         commonest = Counter(reading.like for reading in shown).most_common(1)[0][0]

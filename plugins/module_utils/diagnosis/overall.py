@@ -8,7 +8,7 @@ from typing import Sequence
 from ..text import counted, some
 from .evidence import LAUNCH_ATTEMPTS, NOT_RUN, Like, Reading, Yardstick, ids, proves
 from .inquiry import RETEST, Inquiry, reason_of, symptom
-from .terms import ALL, CORRUPT, CROSS_LEAF, INSIDE, PATH_TITLES, SLOW, Finding, Node, OpenQuestion
+from .terms import ALL, CORRUPT, CROSS_LEAF, INSIDE, PATH_TITLES, SLOW, Finding, Node, OpenQuestion, blamed_leaves
 
 RUNS_UNDER_FLOOR = 3
 REPEATS_AFTER_WRONG_RESULT = 4
@@ -50,7 +50,7 @@ def _repeat(inquiry: Inquiry, reading: Reading) -> None:
 def examine_wrong_results(inquiry: Inquiry, healthy: set[str]) -> None:
     """A later pass excuses a slow run, but not wrong data: that fault comes and goes."""
     evidence = inquiry.evidence
-    bad_leaves = {finding.leaf for finding in inquiry.findings if finding.scope == "leaf"}
+    bad_leaves = blamed_leaves(inquiry.findings)
     by_group: dict[tuple[str, ...], list[Reading]] = {}
     for reading in evidence.readings:
         names = reading.test.nodes

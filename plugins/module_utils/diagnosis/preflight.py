@@ -6,12 +6,11 @@ from collections import Counter
 from dataclasses import dataclass, field
 from typing import Any, Callable, Iterator, Mapping, Sequence
 
+from ..jobs.device_info import WARNING_LEVEL, stops_card
 from ..text import counted, some
 from .terms import CONFIG, DEAD, Finding
 
 PASSED, FAILED, NOT_CHECKED = "passed", "failed", "not_checked"
-# Fault levels of the device plugin under which a card still works.
-HARMLESS_LEVEL, WARNING_LEVEL = "NotHandleFault", "SubHealthFault"
 
 Facts = Mapping[str, Any]
 
@@ -119,7 +118,7 @@ def _unhealthy_cards(node: str, facts: Facts) -> Iterator[Finding]:
 
 def _plugin_faults(node: str, facts: Facts) -> Iterator[Finding]:
     for fault in facts.get("plugin_faults") or ():
-        if fault.get("level") not in (HARMLESS_LEVEL, WARNING_LEVEL):
+        if stops_card(fault):
             where = "port" if "Network" in str(fault.get("type")) else "inside"
             yield _on_card(
                 node, fault.get("npu"), DEAD, f"is listed by the device plugin: {_fault_text(fault)}.", where

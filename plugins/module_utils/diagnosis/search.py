@@ -36,6 +36,7 @@ from .terms import (
     OpenQuestion,
     Settings,
     Test,
+    blamed_leaves,
 )
 from .uplinks import examine_uplinks
 
@@ -160,7 +161,7 @@ class Search:
         inquiry.fill_round()
 
         may_start, recheck = not inquiry.round.tests, False
-        bad_leaves = {finding.leaf for finding in inquiry.findings if finding.scope == "leaf"}
+        bad_leaves = blamed_leaves(inquiry.findings)
         models: dict[str, list[Node]] = {}
         for node in present:
             if node.name in healthy and node.leaf not in bad_leaves and _has_network(node):
@@ -175,7 +176,7 @@ class Search:
         first = self.conclusion()
         first.open_questions = [question for question in first.open_questions if question.nodes]
         first.not_covered = []
-        bad_leaves = {finding.leaf for finding in first.findings if finding.scope == "leaf"}
+        bad_leaves = blamed_leaves(first.findings)
         again = [node for node in self.nodes.values() if first.statuses[node.name] == HEALTHY]
         self._first_pass = first
         self._evidence = Evidence({node.name: node for node in again if node.leaf not in bad_leaves}, self.settings)

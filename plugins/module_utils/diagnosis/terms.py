@@ -111,6 +111,10 @@ class Finding:
     where: str | None = None  # inside, port, uplink or switch
 
 
+def blamed_leaves(findings: Sequence[Finding]) -> set[str | None]:
+    return {finding.leaf for finding in findings if finding.scope == "leaf"}
+
+
 @dataclass(frozen=True)
 class OpenQuestion:
     """Something that the evidence does not decide, and the test that would."""

@@ -10,7 +10,7 @@ import shutil
 import tempfile
 import uuid
 from dataclasses import dataclass, field
-from typing import Mapping, Sequence
+from typing import Iterator, Mapping, Sequence
 
 from ..errors import InputError, NpuOpsError
 from ..text import clean, last_lines
@@ -44,16 +44,18 @@ def base_id(docker: Docker, recipe: Recipe) -> str | None:
     return base["Id"] if base else None
 
 
+def blocks_of(path: str) -> Iterator[bytes]:
+    """An installer has gigabytes."""
+    with open(path, "rb") as file:
+        yield from iter(lambda: file.read(1 << 20), b"")
+
+
 def fingerprint(recipe: Recipe, base: str) -> str:
     digest = hashlib.sha256(json.dumps([base, recipe.dockerfile, recipe.scripts], sort_keys=True).encode())
     for path in recipe.files:
         try:
-            with open(path, "rb") as file:
-                while True:
-                    block = file.read(1 << 20)
-                    if not block:
-                        break
-                    digest.update(block)
+            for block in blocks_of(path):
+                digest.update(block)
         except OSError as error:
             raise InputError(f"Cannot read the installer {path}: {error.strerror}.") from None
     return digest.hexdigest()

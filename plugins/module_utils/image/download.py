@@ -10,15 +10,15 @@ from typing import Any, Mapping
 from ansible.module_utils.urls import open_url
 
 from ..errors import NpuOpsError
+from .build import blocks_of
 
 
 def is_intact(path: str, checksum: str) -> bool:
     algorithm, _separator, expected = checksum.partition(":")
     digest = hashlib.new(algorithm)
     try:
-        with open(path, "rb") as file:
-            for block in iter(lambda: file.read(1 << 20), b""):
-                digest.update(block)
+        for block in blocks_of(path):
+            digest.update(block)
     except FileNotFoundError:
         return False
     return digest.hexdigest() == expected.lower()

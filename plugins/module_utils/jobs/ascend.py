@@ -13,7 +13,7 @@ from .mindcluster import FAULT_RETRIES, equip
 from .names import LONGEST_NAME
 from .overlay import overlaid
 from .shape import Object, count_at, dig, mapping_at
-from .template import build_template, check_template, npus_of, one_pod_per_node
+from .template import build_template, check_template, npu_count, npus_of, one_pod_per_node
 
 CONTAINER = "ascend"
 WORKER = "Worker"
@@ -100,7 +100,7 @@ class AscendJob(JobKind):
             scheduling["queue"] = scheduling.get("queue") or "default"
             count_at(scheduling, "minAvailable", "spec.runPolicy.schedulingPolicy")
         roles = self.roles(job)
-        npus = sum(role.replicas * sum(npus_of(role.template["spec"]).values()) for role in roles)
+        npus = sum(role.replicas * npu_count(role.template["spec"]) for role in roles)
         if dig(specs, leader, "replicas") != 1 and not (framework == "mindspore" and leader not in specs and npus == 1):
             raise InputError(f"spec.replicaSpecs needs a {leader} with exactly 1 replica. Add it, or correct it.")
         if spec.get("successPolicy") not in (None, "", "AllWorkers"):

@@ -12,11 +12,17 @@ NAMESPACE = "kube-system"
 NAME_PREFIX = "mindx-dl-deviceinfo-"
 SELECTOR = "mx-consumer-cim=true"
 GIVEN_CARDS = "huawei.com/AscendReal"
+# Fault levels under which a card still works.
+HARMLESS_LEVEL, WARNING_LEVEL = "NotHandleFault", "SubHealthFault"
 
 
 def card_ids(listed: str | None) -> list[int]:
     """From "Ascend910-1,Ascend910-0"."""
     return sorted(int(number) for number in re.findall(r"-(\d{1,4})\s*(?:,|$)", str(listed or "")))
+
+
+def stops_card(fault: Mapping[str, Any]) -> bool:
+    return fault.get("level") not in (HARMLESS_LEVEL, WARNING_LEVEL)
 
 
 def faults_in(config_map: Mapping[str, Any], resource: str) -> list[Object] | None:
@@ -37,7 +43,7 @@ def faults_in(config_map: Mapping[str, Any], resource: str) -> list[Object] | No
         for fault in detailed
         for card in card_ids(str(fault.get("npu_name")))
     ]
-    explained = {fault["npu"] for fault in faults if fault["level"] not in ("NotHandleFault", "SubHealthFault")}
+    explained = {fault["npu"] for fault in faults if stops_card(fault)}
     for suffix, fault_type in (("Unhealthy", "CardUnhealthy"), ("NetworkUnhealthy", "CardNetworkUnhealthy")):
         held_back = [card for card in card_ids(lists.get(f"{resource}-{suffix}")) if card not in explained]
         faults += [{"npu": card, "type": fault_type, "level": None, "code": None} for card in held_back]

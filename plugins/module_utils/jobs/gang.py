@@ -9,6 +9,7 @@ from ..hccl.idle import pod_script
 from ..npu.hardware import ACCELERATOR_TYPE
 from ..ownership import BENCH_LABEL_PREFIX, DEADLINE, marks
 from .bundle import bundle_from
+from .mindcluster import RING
 from .nodes import NpuNode
 from .shape import Object
 from .template import add_driver_and_memory, one_pod_per_node
@@ -42,7 +43,7 @@ def gang_manifest(gang: Gang, options: Mapping[str, Any], ssh_port: int, deadlin
     if ACCELERATOR_TYPE in first.labels:  # MindCluster's scheduler picks its rules by this selector
         selector[ACCELERATOR_TYPE] = first.labels[ACCELERATOR_TYPE]
     if first.model:
-        labels["ring-controller.atlas"] = first.model.family.ring
+        labels[RING] = first.model.family.ring
     container = {
         "name": "ranks",
         "image": gang.image,

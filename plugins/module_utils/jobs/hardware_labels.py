@@ -11,11 +11,11 @@ from ..npu.hardware import (
     ACCELERATOR_TYPE,
     CHIP_NAME_LABEL,
     INFERENCE,
-    MODELS,
     Model,
     family_of_chip,
     model_named,
     model_of_chips,
+    model_of_type,
 )
 from .nodes import NpuNode
 
@@ -45,7 +45,7 @@ def identify(node: NpuNode, facts: Mapping[str, Any]) -> Model:
     if chip and family is None:
         raise InputError(f"its chip {chip} is not in the hardware table")
     if labelled:
-        model = next((model for model in MODELS if model.accelerator_type == labelled), None)
+        model = model_of_type(labelled)
         if model is None:
             raise InputError(f"its label {ACCELERATOR_TYPE}={labelled} is not in the hardware table")
         # A label can say more than the chips do, as for a super-node or a server that has lost a card.

@@ -36,7 +36,7 @@ class JobView:
 
     @property
     def title(self) -> str:
-        return f"{self.kind.title} {self.job['metadata']['namespace']}/{self.job['metadata']['name']}"
+        return self.kind.title_of(self.job)
 
     @property
     def state(self) -> str:

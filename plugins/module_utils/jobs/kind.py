@@ -15,6 +15,7 @@ SUSPENDING = "suspending"
 SUSPENDED = "suspended"
 COMPLETED = "completed"
 FAILED = "failed"
+ENDED = (COMPLETED, FAILED)
 
 
 @dataclass(frozen=True)
@@ -38,6 +39,9 @@ class JobKind(ABC):
     can_suspend = True
     # Types, as API version and plural, of which an object with the job's name makes its controller ignore the job.
     rivals: tuple[tuple[str, str], ...] = ()
+
+    def title_of(self, job: Object) -> str:
+        return f"{self.title} {job['metadata']['namespace']}/{job['metadata']['name']}"
 
     @abstractmethod
     def build(self, options: Mapping[str, Any]) -> list[Object]:

@@ -5,11 +5,11 @@ from __future__ import annotations
 from typing import Any, Mapping
 
 from ..errors import InputError
-from ..npu.hardware import ACCELERATOR_TYPE, FIRST_GENERATION, MODELS, Model, model_named
+from ..npu.hardware import ACCELERATOR_TYPE, FIRST_GENERATION, Model, model_named, model_of_type
 from ..values import require_range
 from .kind import JobKind
 from .shape import Object, dig
-from .template import add_volume, npus_of
+from .template import add_volume, npu_count
 
 RING = "ring-controller.atlas"
 SP_BLOCK = "sp-block"
@@ -74,7 +74,7 @@ def field_variable(name: str, path: str) -> Object:
 
 def require_schedulable(kind: JobKind, job: Object) -> None:
     """Refuse NPU counts that the Ascend scheduler would leave pending for ever."""
-    asking = [(role, sum(npus_of(role.template["spec"]).values())) for role in kind.roles(job) if role.replicas]
+    asking = [(role, npu_count(role.template["spec"])) for role in kind.roles(job) if role.replicas]
     asking = [(role, npus) for role, npus in asking if npus]
     pods, total = sum(role.replicas for role, _npus in asking), sum(role.replicas * npus for role, npus in asking)
     for role, npus in asking:
@@ -112,4 +112,4 @@ def _model_picked(job: Object, template: Object) -> Model | None:
     selected = dig(template, "spec", "nodeSelector", ACCELERATOR_TYPE)
     if selected is None and dig(job, "metadata", "labels", RING) == FIRST_GENERATION.ring:
         return model_named("910")
-    return next((model for model in MODELS if selected and model.accelerator_type == selected), None)
+    return model_of_type(selected)

@@ -48,6 +48,11 @@ class NpuNode:
         )
 
     @property
+    def has_npus(self) -> bool:
+        """A node whose device plugin is down offers none, but keeps its label."""
+        return bool(self.capacity) or self.labels.get("accelerator", "").startswith("huawei-")
+
+    @property
     def free(self) -> int:
         return max(0, self.allocatable - sum(self.holders.values()))
 

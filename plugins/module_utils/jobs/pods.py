@@ -8,7 +8,7 @@ from typing import Any, Iterable, Mapping
 
 from .kind import JobKind
 from .shape import Object, dig
-from .template import npus_of
+from .template import main_container_in
 
 _PULL_FAILURES = ("ErrImagePull", "ImagePullBackOff", "InvalidImageName", "ErrImageNeverPull")
 _START_FAILURES = ("CreateContainerConfigError", "CreateContainerError", "RunContainerError")
@@ -57,13 +57,16 @@ def is_ready(pod: Mapping[str, Any]) -> bool:
 
 
 def main_container(pod: Mapping[str, Any]) -> str:
-    containers = pod["spec"]["containers"]
-    return next((one for one in containers if npus_of({"containers": [one]})), containers[0])["name"]
+    return main_container_in(pod["spec"])["name"]
 
 
 def container_statuses(pod: Mapping[str, Any]) -> list[Object]:
     status = pod.get("status") or {}
     return (status.get("initContainerStatuses") or []) + (status.get("containerStatuses") or [])
+
+
+def restarts_of(pod: Mapping[str, Any]) -> int:
+    return sum(status.get("restartCount", 0) for status in container_statuses(pod))
 
 
 def summary(kind: JobKind, pod: Object, rank: int) -> Object:
@@ -79,7 +82,7 @@ def summary(kind: JobKind, pod: Object, rank: int) -> Object:
         "hostname": ".".join(part for part in (spec.get("hostname") or name, spec.get("subdomain")) if part),
         "phase": phase_of(pod),
         "ready": is_ready(pod),
-        "restarts": sum(status.get("restartCount", 0) for status in container_statuses(pod)),
+        "restarts": restarts_of(pod),
     }
 
 

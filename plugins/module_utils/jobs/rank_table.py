@@ -8,7 +8,7 @@ from typing import Any, Sequence
 
 from ..text import clean, some
 from .shape import Object, dig
-from .template import npus_of
+from .template import npu_count, npus_of
 
 _CONFIGURATIONS = (
     "ascend.kubectl.kubernetes.io/ascend-910-configuration",
@@ -47,7 +47,7 @@ def table_problem(text: Any, pods: Sequence[Object]) -> str | None:
         return f"is {table.get('status') or 'without a status'}, not completed"
     servers, holding = entries(table, "server_list"), [pod for pod in pods if npus_of(pod["spec"])]
     devices = [device for server in servers for device in entries(server, "device")]
-    npus = sum(sum(npus_of(pod["spec"]).values()) for pod in holding)
+    npus = sum(npu_count(pod["spec"]) for pod in holding)
     if str(table.get("server_count")) != str(len(servers)):
         return f"has server_count {table.get('server_count')} but lists {len(servers)} servers"
     if len(devices) != npus:

@@ -6,11 +6,10 @@ from typing import Any, Mapping
 
 from ..errors import InputError
 from ..npu.hardware import ACCELERATOR_TYPE, DEFAULT_RESOURCE, NPU_RESOURCES, model_named
+from ..npu.host import DRIVER_DIR
 from ..values import as_text, is_secret, parse_command, parse_environment, require_range
 from .names import parse_labels, require_dns_label
 from .shape import Object, count_at, mapping_at, mappings_at
-
-DRIVER_DIR = "/usr/local/Ascend/driver"
 
 
 def build_template(options: Mapping[str, Any], container_name: str, job_label: Mapping[str, str]) -> Object:
@@ -134,6 +133,16 @@ def npus_of(pod_spec: Mapping[str, Any]) -> dict[str, int]:
         for resource, count in _asked(container):
             counts[resource] = max(counts.get(resource, 0), count)
     return {resource: count for resource, count in counts.items() if count}
+
+
+def npu_count(pod_spec: Mapping[str, Any]) -> int:
+    return sum(npus_of(pod_spec).values())
+
+
+def main_container_in(pod_spec: Mapping[str, Any]) -> Object:
+    """The first that has NPUs, or else the first."""
+    containers = pod_spec["containers"]
+    return next((one for one in containers if npus_of({"containers": [one]})), containers[0])
 
 
 def _asked(container: Object) -> list[tuple[str, int]]:

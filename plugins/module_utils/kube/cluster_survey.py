@@ -38,12 +38,7 @@ def survey(client: Client, names: Sequence[str] | None, skip: Sequence[str]) -> 
         if node and node.resource in pod["npus"]:
             node.holders[pod["name"]] = pod["npus"][node.resource]
     chosen = set(names or [])
-    nodes = [
-        node
-        for node in known.values()
-        if (node.capacity or node.labels.get("accelerator", "").startswith("huawei-"))
-        and (not chosen or node.name in chosen)
-    ]
+    nodes = [node for node in known.values() if node.has_npus and (not chosen or node.name in chosen)]
     infos = {info["metadata"]["name"]: info for info in infos or []}
     faults = {
         node.name: device_info.faults_in(infos.get(device_info.NAME_PREFIX + node.name, {}), node.resource)
@@ -96,7 +91,7 @@ def _unfinished_jobs(client: Client) -> set[str]:
                 raise
             continue
         for job in jobs:
-            if kind.state(job) not in (states.COMPLETED, states.FAILED):
+            if kind.state(job) not in states.ENDED:
                 names |= {job["metadata"]["name"], dig(job, "metadata", "labels", "jobID")}
                 names |= {log_folder_of(role.template) for role in kind.roles(job)}
     return set(filter(None, names))

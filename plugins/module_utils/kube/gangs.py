@@ -60,7 +60,7 @@ def why_pod_is_gone(client: Client, pod: Object | None) -> str | None:
 
 
 def _has_settled(client: Client, arrival: Arrival, view: JobView, waited: float) -> bool:
-    if view.state in (states.FAILED, states.COMPLETED):
+    if view.state in states.ENDED:
         return True
     placed = [pod for pod in view.pods if pod["spec"].get("nodeName")]
     if view.placement != arrival.placement:

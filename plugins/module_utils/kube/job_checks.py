@@ -7,7 +7,7 @@ from typing import Any, Callable, Mapping
 from ..errors import InputError, NpuOpsError
 from ..jobs.kind import JobKind
 from ..jobs.shape import dig
-from ..npu.hardware import ACCELERATOR_TYPE, MODELS, model_named
+from ..npu.hardware import ACCELERATOR_TYPE, MODELS, model_of_type
 from ..text import some
 from .client import ApiError, Client, Object
 from .nodes import read_nodes
@@ -70,13 +70,13 @@ def require_free_name(client: Client, kind: JobKind, job: Object) -> None:
 
 def find_hardware(client: Client, kind: JobKind, selector: Mapping[str, str], live: Object | None) -> str | None:
     """The model for short options that name none. MindCluster's scheduler refuses 910B nodes to a job without it."""
-    known = {model.accelerator_type for model in MODELS if model.accelerator_type}
     if ACCELERATOR_TYPE in selector:
-        return model_named(selector[ACCELERATOR_TYPE]).name if selector[ACCELERATOR_TYPE] in known else None
+        chosen = model_of_type(selector[ACCELERATOR_TYPE])
+        return chosen.name if chosen else None
     for role in kind.roles(live) if live else []:
-        chosen = dig(role.template, "spec", "nodeSelector", ACCELERATOR_TYPE)
-        if chosen in known:
-            return model_named(chosen).name
+        chosen = model_of_type(dig(role.template, "spec", "nodeSelector", ACCELERATOR_TYPE))
+        if chosen:
+            return chosen.name
     nodes = [node for node in if_allowed(lambda: read_nodes(client), {}).values() if node.matches(selector)]
     # A model that was only inferred would put a label into the selector that its nodes do not carry.
     models = {

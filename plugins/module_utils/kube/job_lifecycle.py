@@ -11,7 +11,6 @@ from ..errors import InputError, NpuOpsError
 from ..jobs import kind as states
 from ..jobs.bundle import Bundle, is_ours
 from ..jobs.changes import changes_between
-from ..jobs.health import JobView
 from ..jobs.kind import JobKind
 from ..jobs.pods import is_leaving
 from ..ownership import marks
@@ -74,7 +73,7 @@ def plan_presence(
         forbidden = [change.field for change in changes if not re.fullmatch(kind.changeable, change.field)]
         if forbidden and not recreate and state != "restarted":
             raise InputError(
-                f"{JobView(kind, live, []).title} exists, and {kind.controller} does not let these fields change: "
+                f"{kind.title_of(live)} exists, and {kind.controller} does not let these fields change: "
                 f"{some(forbidden, 20)}. Set recreate: true to delete the job and create it anew, which ends its pods.",
                 fields=forbidden,
             )
@@ -167,7 +166,7 @@ def _command(client: Client, kind: JobKind, job: Object, action: str, timeout: f
 def require_ours(kind: JobKind, live: Object, force: bool) -> None:
     if not force and not is_ours(live):
         raise InputError(
-            f"{JobView(kind, live, []).title} was not created by npuops.ascend, so it is left alone. "
+            f"{kind.title_of(live)} was not created by npuops.ascend, so it is left alone. "
             "Set force: true to delete it all the same."
         )
 

@@ -122,7 +122,7 @@ def _check_tables(client: Client, views: Sequence[JobView]) -> Check:
     problems, unread, checked = [], [], 0
     for view in views:
         specs = [role.template.get("spec") or {} for role in view.kind.roles(view.job)]
-        if view.state in (states.COMPLETED, states.FAILED) or not any(map(npus_of, specs)):
+        if view.state in states.ENDED or not any(map(npus_of, specs)):
             continue
         metadata, volumes = view.job["metadata"], [one for spec in specs for one in spec.get("volumes") or []]
         name = RANK_TABLE_PREFIX + metadata["name"]

@@ -151,7 +151,7 @@ def _carry_out(client: Client, plan: Plan, task: Task, goal: Goal) -> JobView | 
         if params["wait"] and plan.job and plan.job.live:
             wait_until_gone(client, kind, plan.job.live, params["wait_timeout"])
         return None
-    ended = kind.state(job) in (states.COMPLETED, states.FAILED)
+    ended = kind.state(job) in states.ENDED
     if not params["wait"] or (ended and params["state"] == "suspended"):
         return read_view(client, kind, job)
     return wait_for(client, kind, job, goal, params["wait_timeout"], task.progress, params["wait_for_npus"])

@@ -113,7 +113,7 @@ def wait_until_gone(client: Client, kind: JobKind, job: Object, timeout: float) 
                 return
     where = some(f"{pod['metadata']['name']} on {pod['spec'].get('nodeName')}" for pod in left)
     raise NpuOpsError(
-        f"Timed out after {timeout:g} s waiting for {JobView(kind, job, []).title} to be gone: "
+        f"Timed out after {timeout:g} s waiting for {kind.title_of(job)} to be gone: "
         + (f"these pods remain: {where}. Is their node up?" if left else "a finalizer holds it.")
     )
 

@@ -14,23 +14,22 @@ from .client import Client, Object
 from .companions import Step, plan_step
 from .job_checks import if_allowed, resource_of
 from .job_lifecycle import Plan, require_ours
-from .resources import Resource
+from .resources import SECRETS
 
-# Not a ConfigMap: the manifest's variables may hold credentials.
-_SECRETS = Resource("v1", "secrets")
+# In a Secret, not a ConfigMap: the manifest's variables may hold credentials.
 _KEY = "job.json"
 
 
 def read_parked(client: Client, namespace: str, name: str) -> tuple[Bundle | None, list[Step]]:
     """The suspended job, if there is one, and the step that forgets it."""
-    secret = if_allowed(lambda: client.get(_SECRETS, namespace, f"{name}-suspended"))
+    secret = if_allowed(lambda: client.get(SECRETS, namespace, f"{name}-suspended"))
     if not secret or not is_ours(secret) or not dig(secret, "data", _KEY):
         return None, []
-    return Bundle(json.loads(base64.b64decode(secret["data"][_KEY]))), [Step(_SECRETS, None, secret)]
+    return Bundle(json.loads(base64.b64decode(secret["data"][_KEY]))), [Step(SECRETS, None, secret)]
 
 
 def plan_parking(client: Client, kind: JobKind, live: Object | None, bundle: Bundle, force: bool) -> Plan:
-    if live and kind.state(live) in (states.COMPLETED, states.FAILED):
+    if live and kind.state(live) in states.ENDED:
         return Plan(kind, Step(resource_of(kind), manifest_of(live), live))
     if live:
         require_ours(kind, live, force)

@@ -61,8 +61,7 @@ def plan_service(client: Client, service: Service, family: Family, recreate: boo
         replace(s, changes=[]) if dig(s.live, "metadata", "name") == GLOBAL_TABLE else s for s in plan.common
     ]
     if not has_namespace:
-        namespace = {"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": service.namespace}}
-        plan.common.insert(0, Step(_NAMESPACES, namespace, None))
+        plan.common.insert(0, Step(_NAMESPACES, service.namespace_manifest, None))
 
     starting, ending = [], []
     for bundle in service.bundles:
@@ -70,7 +69,7 @@ def plan_service(client: Client, service: Service, family: Family, recreate: boo
         view = views.pop(name, None)
         if view is None:
             _require_own(client.get(resource_of(ASCEND_JOB), service.namespace, name), service)
-        state = "restarted" if view and recreate and view.state in (states.FAILED, states.COMPLETED) else "present"
+        state = "restarted" if view and recreate and view.state in states.ENDED else "present"
         one = plan_presence(
             client, ASCEND_JOB, view.job if view else None, bundle, state, recreate, False, has_namespace
         )

@@ -66,9 +66,7 @@ class ServiceWatcher:
         with self._watch() as watch:
             for waited in watch.looks(timeout):
                 config_maps = self._look(watch)
-                gone = {bundle.job["metadata"]["name"] for bundle in self.service.bundles} - set(
-                    map(name_of, self.views)
-                )
+                gone = self.service.job_names - set(map(name_of, self.views))
                 if gone:
                     raise NpuOpsError(
                         f"{some(sorted(gone))} was deleted while we waited for it.", not_ready=sorted(gone)
@@ -106,7 +104,7 @@ class ServiceWatcher:
         return Watch(self.client, **{key: Selection(resource, namespace, ours) for key, resource in kinds.items()})
 
     def _look(self, watch: Watch) -> ConfigMaps:
-        names = {bundle.job["metadata"]["name"] for bundle in self.service.bundles}
+        names = self.service.job_names
         self.views = views_of(
             [j for j in watch.objects("jobs") if j["metadata"]["name"] in names], watch.objects("pods")
         )
@@ -123,7 +121,7 @@ class ServiceWatcher:
             trouble, cause = view.trouble(), None
             if trouble:
                 cause = with_last_lines(self.client, self.service.namespace, trouble)
-            elif view.state in (states.FAILED, states.COMPLETED):
+            elif view.state in states.ENDED:
                 cause = f"It ended as {view.kind.phase(view.job)}. Set recreate to start it anew."
             elif inquire_after is not None and not view.unplaced:
                 cause = missing_host_path(self.client, view)

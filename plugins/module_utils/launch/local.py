@@ -20,9 +20,13 @@ def shell_here(prefix: Sequence[str] = ()) -> Shell:
     return run
 
 
+def docker_exec(name: str, docker_host: str | None) -> tuple[str, ...]:
+    """The prefix that runs a command in a container. A node may have no Docker SDK."""
+    return ("docker", *([f"--host={docker_host}"] if docker_host else []), "exec", "-i", "--", name)
+
+
 def shell_in_container(name: str, docker_host: str | None = None) -> Shell:
-    """Through the docker command: a node may have no Docker SDK."""
-    return shell_here(["docker", *(["--host", docker_host] if docker_host else []), "exec", "-i", "--", name])
+    return shell_here(docker_exec(name, docker_host))
 
 
 def _run(command: list[str], stdin: bytes, timeout: float) -> Finished:

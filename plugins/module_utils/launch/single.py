@@ -9,7 +9,7 @@ from ..errors import InputError, NpuOpsError
 from ..hccl.mpirun import Host
 from ..jobs.bundle import require_job_name
 from ..jobs.pods import is_ready
-from ..jobs.template import npus_of
+from ..jobs.template import npu_count
 from ..jobs.volcano import VOLCANO_JOB
 from ..kube.client import CONNECTIONS, Client, Object
 from ..kube.job_checks import read_job
@@ -41,7 +41,7 @@ def site_in_job(client: Client, options: Mapping[str, Any]) -> tuple[Site, list[
     )
     toolchains = dict(zip(shells, found))
     hosts = [Host(name, addresses[name], options["interface"] or toolchains[name].interface) for name in shells]
-    return PodSite(shells, toolchains), hosts, min(sum(npus_of(pod["spec"]).values()) for pod in pods)
+    return PodSite(shells, toolchains), hosts, min(npu_count(pod["spec"]) for pod in pods)
 
 
 def site_from_here(options: Mapping[str, Any]) -> tuple[Site, list[Host]]:

@@ -6,8 +6,9 @@ from dataclasses import dataclass
 from typing import Any, Mapping, Sequence
 
 from ..errors import InputError
+from ..jobs.mindcluster import field_variable
 from ..jobs.shape import Object, dig, mapping_at
-from ..jobs.template import npus_of
+from ..jobs.template import main_container_in
 from .layout import (
     APP_LOG,
     CACHE,
@@ -92,8 +93,7 @@ def wire_pod(template: Object, storage: Storage) -> None:
     spec = template["spec"]
     if any(volume.get("name") == _VOLUME for volume in spec.get("volumes") or []):
         return
-    containers = spec["containers"]
-    container = next((one for one in containers if npus_of({"containers": [one]})), containers[0])
+    container = main_container_in(spec)
     if not container.get("command") or not isinstance(container["command"], list):
         raise InputError(
             f"shared_logs must wrap the command of container {container.get('name')}, and cannot see the image's own. "
@@ -107,7 +107,7 @@ def wire_pod(template: Object, storage: Storage) -> None:
     if storage.perf_dir:
         volumes.append({"name": _PERF_VOLUME, "hostPath": {"path": storage.perf_dir, "type": "DirectoryOrCreate"}})
         mounts.append({"name": _PERF_VOLUME, "mountPath": PERF_DIR})
-    variables: list[Object] = [{"name": _NODE_VARIABLE, "valueFrom": {"fieldRef": {"fieldPath": "spec.nodeName"}}}]
+    variables = [field_variable(_NODE_VARIABLE, "spec.nodeName")]
     variables += [{"name": name, "value": value} for name, value in VARIABLES.items()]
     own = [entry for entry in container.get("env") or [] if entry.get("name") not in (*VARIABLES, _NODE_VARIABLE)]
     container["env"] = variables + own

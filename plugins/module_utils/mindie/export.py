@@ -28,9 +28,8 @@ def export(service: Service, folder: str, check_mode: bool) -> dict[str, Any]:
     if not HAS_YAML:
         raise NpuOpsError(missing_required_lib("pyyaml"))
     header = f"# Written by npuops.ascend for the job id {service.job_id}.\n"
-    namespace = {"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": service.namespace}}
     wanted = {}
-    for one in (namespace, *(with_labels(each, marks()) for each in service.manifests)):
+    for one in (service.namespace_manifest, *(with_labels(each, marks()) for each in service.manifests)):
         # kubectl applies a folder in the order of its names, and a job needs its ConfigMaps first.
         kind, order = str(one["kind"]), {"Namespace": 0, "AscendJob": 2}.get(str(one["kind"]), 1)
         path = os.path.join(folder, f"{order}-{kind.lower()}-{dig(one, 'metadata', 'name')}.yaml")

@@ -7,7 +7,7 @@ from typing import Sequence
 from ..jobs.ascend import ASCEND_JOB
 from ..jobs.nodes import NpuNode
 from ..jobs.shape import Object
-from ..jobs.template import npus_of
+from ..jobs.template import npu_count
 from ..npu.hardware import Family
 from ..text import counted, some
 
@@ -18,7 +18,7 @@ def misfit(jobs: Sequence[Object], nodes: Sequence[NpuNode], family: Family) -> 
     sizes = [
         (job["metadata"]["name"], roles[0].template["spec"], sum(r.replicas for r in roles)) for job, roles in wanted
     ]
-    asked = [(sum(npus_of(spec).values()), pods, name, spec) for name, spec, pods in sizes]
+    asked = [(npu_count(spec), pods, name, spec) for name, spec, pods in sizes]
     free = {node.name: node.free for node in nodes}
     for npus, pods, name, spec in sorted(asked, key=lambda each: (-each[0], -each[1])):
         usable = [

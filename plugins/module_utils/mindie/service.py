@@ -35,6 +35,14 @@ class Service:
     bundles: Sequence[Bundle]  # servers first
 
     @property
+    def job_names(self) -> set[str]:
+        return {bundle.job["metadata"]["name"] for bundle in self.bundles}
+
+    @property
+    def namespace_manifest(self) -> Object:
+        return {"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": self.namespace}}
+
+    @property
     def manifests(self) -> list[Object]:
         return [*self.common, *(one for bundle in self.bundles for one in (*bundle.companions, bundle.job))]
 

@@ -13,7 +13,7 @@ from ..jobs.template import add_volume, build_template
 from ..logs.layout import IN_CONTAINER
 from ..npu.hardware import A3, ACCELERATOR_TYPE, model_named
 from .ranks import GLOBAL_KEY, GLOBAL_TABLE
-from .release import CONTROLLER, COORDINATOR, DECODE, PREFILL, SERVERS, Release
+from .release import CONTROLLER, COORDINATOR, SERVERS, Release
 
 _FILES_DIR = "/mnt/configmap"
 _FILES_DIGEST = "npuops.ascend/files"
@@ -87,7 +87,7 @@ def pod_template(options: Mapping[str, Any], release: Release, part: str, job_na
     if leads or part not in SERVERS or release.is_distributed(part):
         container.update(_probes(release, part))
     _mount_files(template, release, part)
-    if part in (PREFILL, DECODE):
+    if part in SERVERS:
         _mount_config_map(spec, "rank-table", RANK_TABLE_PREFIX + job_name, f"{RANK_TABLE_DIR}/hccl")
         model_volume = {"name": "model", "hostPath": {"path": options["model_path"], "type": "Directory"}}
         add_volume(spec, model_volume, options["model_path"], readOnly=True)

@@ -84,6 +84,10 @@ def model_named(name: str) -> Model:
     raise InputError(f"Unknown hardware {name!r}. Choose one of: {', '.join(MODEL_NAMES)}.")
 
 
+def model_of_type(accelerator_type: str | None) -> Model | None:
+    return next((model for model in MODELS if accelerator_type and model.accelerator_type == accelerator_type), None)
+
+
 def family_of_chip(chip_name: str) -> Family | None:
     """A bare `910B` is the first generation, `910B3` is A2, and A3 calls itself just `Ascend910`."""
     name = re.sub(r"^Ascend\s*", "", chip_name.strip())
@@ -100,11 +104,7 @@ def model_of_chips(chip_name: str, count: int) -> Model | None:
 
 def model_of_labels(labels: Mapping[str, str], count: int) -> Model | None:
     """The model of a Kubernetes node, from its labels and its NPU capacity."""
-    labelled = labels.get(ACCELERATOR_TYPE)
-    for model in MODELS:
-        if labelled and model.accelerator_type == labelled:
-            return model
-    return model_of_chips(labels.get(CHIP_NAME_LABEL, ""), count)
+    return model_of_type(labels.get(ACCELERATOR_TYPE)) or model_of_chips(labels.get(CHIP_NAME_LABEL, ""), count)
 
 
 def allows_cards(model: Model | None, cards: Sequence[int]) -> bool:

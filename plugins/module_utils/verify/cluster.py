@@ -6,9 +6,10 @@ from dataclasses import dataclass
 from typing import Mapping, Sequence
 
 from ..errors import InputError
+from ..jobs.device_info import stops_card
 from ..jobs.hardware_labels import identify, labels_for
 from ..jobs.nodes import NpuNode
-from ..jobs.pods import container_statuses, is_leaving, is_ready
+from ..jobs.pods import is_leaving, is_ready, restarts_of
 from ..jobs.shape import Object, dig
 from ..npu.hardware import ACCELERATOR_TYPE
 from ..text import counted, some
@@ -53,7 +54,7 @@ def component_pod(pod: Object) -> Object | None:
                 "name": f"{metadata['namespace']}/{metadata['name']}",
                 "node": pod["spec"].get("nodeName"),
                 "ready": is_ready(pod),
-                "restarts": sum(status.get("restartCount", 0) for status in container_statuses(pod)),
+                "restarts": restarts_of(pod),
             }
     return None
 
@@ -111,7 +112,7 @@ def describe_node(node: NpuNode, faults: Sequence[Object] | None) -> Object:
 
 
 def _held_back(faults: Sequence[Object]) -> list[int]:
-    return sorted({fault["npu"] for fault in faults if fault["level"] not in ("NotHandleFault", "SubHealthFault")})
+    return sorted({fault["npu"] for fault in faults if stops_card(fault)})
 
 
 def _label_problems(node: NpuNode) -> list[str]:

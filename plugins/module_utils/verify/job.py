@@ -14,7 +14,7 @@ from ..jobs.health import JobView
 from ..jobs.pods import phase_of
 from ..jobs.rank_table import configured_devices
 from ..jobs.shape import Object, dig
-from ..jobs.template import npus_of
+from ..jobs.template import npu_count, npus_of
 from ..text import clean, counted, some
 from .checks import FAILED, PASSED, Check, blocked, judged, needless
 
@@ -109,7 +109,7 @@ def check_cards(views: Sequence[JobView], holdings: Sequence[tuple[str, str, lis
         return [blocked(name, "No pod has been given cards.") for name in names]
     miscounted = [
         f"{pod['metadata']['name']} asked for {asked} and got {len(set(cards_of(pod) or []))}"
-        for pod, asked in ((pod, sum(npus_of(pod["spec"]).values())) for pod in pods)
+        for pod, asked in ((pod, npu_count(pod["spec"])) for pod in pods)
         if len(set(cards_of(pod) or [])) != asked
     ]
     own = [holding for holding in map(holding_of, pods) if holding[2]]

@@ -8,7 +8,7 @@ from typing import Any
 
 from ...module_utils.diagnosis.preflight import Preflight, leaf_from_lldp, run_preflight
 from ...module_utils.diagnosis.search import Search
-from ...module_utils.diagnosis.terms import FIT, Node, OpenQuestion
+from ...module_utils.diagnosis.terms import FIT, Node, OpenQuestion, blamed_leaves
 from ...module_utils.errors import NpuOpsError
 from ...module_utils.report.build import Report, RunInfo, build_report
 from ...module_utils.report.files import render_files
@@ -101,7 +101,7 @@ class Benchmark:
         if len(names) > _MOST_NODES_READ_AGAIN:
             conclusion = self._search.conclusion()
             named = {finding.node for finding in conclusion.findings} | set(conclusion.untested)
-            leaves = {finding.leaf for finding in conclusion.findings if finding.scope == "leaf"}
+            leaves = blamed_leaves(conclusion.findings)
             names = [name for name in names if name in named or self._launcher.members[name].leaf in leaves]
             self._launcher.not_covered.append("Port counters were read again only on nodes in doubt.")
         self._ports_after = self._launcher.read_ports(names)

@@ -15,7 +15,7 @@ from ...module_utils.jobs.shape import Object
 from ...module_utils.npu.hardware import ACCELERATOR_TYPE, CHIP_NAME_LABEL
 from ...module_utils.text import some
 from ...module_utils.values import as_text
-from .launcher import Member, expected_counts
+from .launcher import Member, expected_counts, require_node_with
 from .request import Request
 
 _TOLERATION_KEYS = {"key", "operator", "value", "effect", "tolerationSeconds"}
@@ -31,11 +31,7 @@ def parse_tolerations(given: Sequence[Any]) -> list[Object]:
 
 def describe_members(members: Mapping[str, Member], nodes: Mapping[str, NpuNode], options: Mapping[str, Any]) -> None:
     tolerations, wanted = parse_tolerations(options["tolerations"]), options["npus_per_node"]
-    most = max(nodes[name].capacity for name in members)
-    if wanted and 0 < most < wanted:
-        raise InputError(
-            f"npus_per_node is {wanted}, but no node has more than {most} NPUs. Lower it, or leave it out."
-        )
+    require_node_with(wanted, max(nodes[name].capacity for name in members))
     for name, member in members.items():
         node = nodes[name]
         member.model = (

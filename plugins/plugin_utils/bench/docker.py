@@ -8,6 +8,7 @@ from typing import Any
 
 from ...module_utils.errors import NpuOpsError
 from ...module_utils.hccl.idle import container_script, ssh_port_for, start_sshd
+from ...module_utils.launch.local import docker_exec
 from ...module_utils.launch.reach import try_ssh, unreachable_among
 from ...module_utils.liveness import own_identity
 from ...module_utils.npu.by_shell import parse_facts, versions_script
@@ -21,6 +22,7 @@ from ..remote import Remote
 from .hosts import HostLauncher
 from .launcher import Member
 from .leftovers import CONTROLLER, containers_on, is_left_over
+from .node_survey import HELD_BY
 from .request import Request
 
 _PULL = {None: "missing", "IfNotPresent": "missing", "Always": "always", "Never": "never"}
@@ -71,9 +73,7 @@ class DockerLauncher(HostLauncher):
         return f"hccl-{self.run_id}-{re.sub(r'[^A-Za-z0-9_.-]', '-', name)[:100]}"
 
     def shell(self, name: str) -> Shell:
-        address = self.npu_host(name).get("docker_host")
-        docker = ("docker", f"--host={address}") if address else ("docker",)
-        return self.remote.shell(name, (*docker, "exec", "-i", "--", self.container_of(name)))
+        return self.remote.shell(name, docker_exec(self.container_of(name), self.npu_host(name).get("docker_host")))
 
     def survey_node(self, member: Member) -> None:
         found = containers_on(self.remote, member.name, self.npu_host(member.name))
@@ -85,8 +85,8 @@ class DockerLauncher(HostLauncher):
         running = [one for one in found if one["status"] in ("running", "paused", "restarting")]
         others = [f"container {one['name']}" for one in running if one not in dead]
         if others:
-            member.left_out = f"It is busy: its NPUs are held by {some(others, 3)}."
-        elif running and (member.left_out or "").startswith("It is busy"):
+            member.left_out = f"{HELD_BY} {some(others, 3)}."
+        elif running and (member.left_out or "").startswith(HELD_BY):
             member.left_out = None  # a dead run's ranks, which go with its container
 
     def _remove_leftovers(self, member: Member) -> None:

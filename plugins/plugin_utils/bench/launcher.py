@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from ...module_utils.diagnosis.terms import Finding
+from ...module_utils.errors import InputError
 from ...module_utils.hccl.mpirun import Host, Measurement
 from ...module_utils.launch.site import Run
 from ...module_utils.task import Task
@@ -87,3 +88,11 @@ def expected_counts(counts: Mapping[str, tuple[str, int]]) -> dict[str, int]:
         name: max(count, max(usual[kind].items(), key=lambda seen: (seen[1], seen[0]))[0])
         for name, (kind, count) in counts.items()
     }
+
+
+def require_node_with(wanted: int | None, most: int) -> None:
+    """`most` is the NPU count of the largest node, or 0 where none is known."""
+    if wanted and 0 < most < wanted:
+        raise InputError(
+            f"npus_per_node is {wanted}, but no node has more than {most} NPUs. Lower it, or leave it out."
+        )

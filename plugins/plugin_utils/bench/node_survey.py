@@ -6,14 +6,16 @@ import shlex
 from collections.abc import Mapping
 from typing import Any
 
-from ...module_utils.errors import InputError, NpuOpsError
+from ...module_utils.errors import NpuOpsError
 from ...module_utils.npu.facts import BUSY, NO_NPU, NO_TOOL, OK, UNKNOWN_LAYOUT, holders_of
 from ...module_utils.npu.hardware import model_of_chips
 from ...module_utils.npu.host import PATH_OPTIONS
 from ...module_utils.shell import Shell
 from ...module_utils.text import some
 from ..remote import Remote
-from .launcher import Member, expected_counts
+from .launcher import Member, expected_counts, require_node_with
+
+HELD_BY = "It is busy: its NPUs are held by"
 
 
 def read_facts(remote: Remote, name: str, npu_host: Mapping[str, str]) -> dict[str, Any]:
@@ -30,7 +32,7 @@ def describe_member(member: Member, facts: Mapping[str, Any]) -> None:
     member.npus = tuple(sorted(device["id"] for device in devices))
     holders = dict.fromkeys(holder for device in devices for holder in holders_of(device))
     if holders or facts["status"] == BUSY:
-        member.left_out = f"It is busy: its NPUs are held by {some(holders, 3) or 'a container'}."
+        member.left_out = f"{HELD_BY} {some(holders, 3) or 'a container'}."
     elif facts["status"] == NO_NPU:
         member.left_out = "It has no NPU."
     elif facts["status"] not in (OK, UNKNOWN_LAYOUT, NO_TOOL):
@@ -61,11 +63,7 @@ def describe_by_devices(member: Member, shell: Shell, device_dir: str) -> None:
 
 def settle_counts(members: Mapping[str, Member], wanted: int | None) -> None:
     """Keep the first `wanted` cards of each node. Ranks number a node's cards from 0, whatever their physical ids."""
-    most = max(len(member.npus) for member in members.values())
-    if wanted and 0 < most < wanted:
-        raise InputError(
-            f"npus_per_node is {wanted}, but no node has more than {most} NPUs. Lower it, or leave it out."
-        )
+    require_node_with(wanted, max(len(member.npus) for member in members.values()))
     for member in members.values():
         if wanted and 0 < len(member.npus) < wanted:
             member.left_out = member.left_out or f"It has {len(member.npus)} NPUs, fewer than npus_per_node."
