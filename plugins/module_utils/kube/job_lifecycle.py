@@ -35,10 +35,6 @@ class Plan:
     last: list[Step] = field(default_factory=list)  # once it stands
     name: str | None = None  # of the job that `first` is for
 
-    @property
-    def changed(self) -> bool:
-        return bool(self.diff())
-
     def diff(self) -> list[Object]:
         steps = [step for step in (*self.first, *self.companions, self.job, *self.last) if step and step.needed]
         diffs = [step.diff() for step in steps]

@@ -92,7 +92,8 @@ def run_job_task(kind: JobKind, task: Task) -> Result:
     task.secrets.update(secret_values(parked and parked.job))
     plan = _plan(client, kind, params, live, bundle or (None if live else parked))
     plan.last = [] if params["state"] == "suspended" else forget
-    result = {"changed": plan.changed, "diff": plan.diff(), "name": name, "namespace": namespace}
+    diff = plan.diff()
+    result = {"changed": bool(diff), "diff": diff, "name": name, "namespace": namespace}
     if task.check_mode:
         planned = plan.job.wanted if plan.job else None
         view = read_view(client, kind, live) if live and planned else None
@@ -132,12 +133,12 @@ def _plan(client: Client, kind: JobKind, params: Mapping[str, Any], live: Object
         bundle = _described(kind, {**params, "hardware": hardware})
     if bundle:
         require_schedulable(kind, bundle.job)
-    if bundle is None:
-        if live is None:
-            raise InputError(
-                f"There is no {kind.title} named {params['name']} in namespace {params['namespace'] or 'default'}. "
-                "To create it, give definition, src or image."
-            )
+    elif live is None:
+        raise InputError(
+            f"There is no {kind.title} named {params['name']} in namespace {params['namespace'] or 'default'}. "
+            "To create it, give definition, src or image."
+        )
+    else:
         bundle = as_applied(live)
     if params["state"] == "suspended" and not kind.can_suspend:
         return plan_parking(client, kind, live, bundle, params["force"])

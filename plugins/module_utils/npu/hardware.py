@@ -24,7 +24,6 @@ class Family:
     name: str
     chip: str  # as in `accelerator: huawei-<chip>` and the resource `huawei.com/<chip>`
     chip_names: str  # pattern of the name in `npu-smi info` and in the device plugin's label
-    pci_device: str
     ring: str  # value of the job label `ring-controller.atlas`
     kernels: str  # the chip in the name of CANN's operator package
     mpich: str
@@ -32,10 +31,10 @@ class Family:
     has_roce: bool = True
 
 
-FIRST_GENERATION = Family("910", "Ascend910", r"910(A|B|ProA|ProB|PremiumA)", "d801", "ascend-910", "910", "3.2.1")
-A2 = Family("A2", "Ascend910", r"910B\d\w*(-\d)?", "d802", "ascend-910b", "910b", "3.2.1")
-A3 = Family("A3", "Ascend910", r"910(_93\d\d)?", "d803", "ascend-910b", "A3", "4.1.3", ("--with-device=ch3:nemesis",))
-INFERENCE = Family("310P", "Ascend310P", r"310P\d?", "d500", "ascend-310P", "310p", "3.2.1", has_roce=False)
+FIRST_GENERATION = Family("910", "Ascend910", r"910(A|B|ProA|ProB|PremiumA)", "ascend-910", "910", "3.2.1")
+A2 = Family("A2", "Ascend910", r"910B\d\w*(-\d)?", "ascend-910b", "910b", "3.2.1")
+A3 = Family("A3", "Ascend910", r"910(_93\d\d)?", "ascend-910b", "A3", "4.1.3", ("--with-device=ch3:nemesis",))
+INFERENCE = Family("310P", "Ascend310P", r"310P\d?", "ascend-310P", "310p", "3.2.1", has_roce=False)
 FAMILIES = (FIRST_GENERATION, A2, A3, INFERENCE)
 
 
