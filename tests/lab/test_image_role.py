@@ -117,13 +117,17 @@ def test_a_private_registry_gets_the_image_and_the_job_its_pull_secret(lab, buil
     assert "@sha256:" in reference
     assert build(**login).changed == []
 
-    for pod, secrets in {"with": [{"name": "registry"}], "without": []}.items():
+    def start(pod, secrets):
         container = {"name": "c", "image": reference, "imagePullPolicy": "Always", "command": ["true"]}
         spec = {"containers": [container], "imagePullSecrets": secrets, "restartPolicy": "Never"}
         lab.create("pods", {"metadata": {"name": pod}, "spec": spec})
-    lab.wait_for(lambda: lab.get("pods", "with")["status"]["phase"] == "Succeeded", "the pull with the secret")
+
+    # The refusal comes first: Docker asks for no login for a digest that it has pulled from this repository before.
+    start("without", [])
     # Not by its message: on loopback Docker goes on to try plain HTTP, and may tell of that failure instead.
     lab.wait_for(lambda: "ImagePullBackOff" in str(lab.get("pods", "without")["status"]), "the refusal without it")
+    start("with", [{"name": "registry"}])
+    lab.wait_for(lambda: lab.get("pods", "with")["status"]["phase"] == "Succeeded", "the pull with the secret")
 
 
 def test_a_registry_that_has_gone_is_named(build, tmp_path):
