@@ -88,7 +88,8 @@ class Lab(Instance):
 
     def runs(self) -> list[Json]:
         """Every hccl_test run, with what each of its `ranks` saw from inside."""
-        return [json.loads(line) for line in self.runs_file.read_text().splitlines()]
+        *whole, _still_being_written = self.runs_file.read_bytes().split(b"\n")
+        return [json.loads(line) for line in whole]
 
     def restart_api_server(self, pause: float = 0) -> None:
         """Kill it, and return once a new one answers."""

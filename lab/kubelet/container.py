@@ -42,7 +42,7 @@ _HARMLESS_CAPABILITIES = (
 class Container:
     def __init__(self, runner: PodRunner, spec: Json, waiting_for: str) -> None:
         self.spec = spec
-        self.id = self.previous_id = ""
+        self.id = self._previous_id = self.last_ended_id = ""
         self.status: Json = {"name": spec["name"], "image": spec["image"], "imageID": "", "restartCount": 0}
         self.status |= {"ready": False, "started": False, "state": {"waiting": {"reason": waiting_for}}}
         self._runner = runner
@@ -62,7 +62,7 @@ class Container:
             if restart_policy == "Never" or (restart_policy == "OnFailure" and code == 0):
                 return code
             await self._runner.report()
-            self.status["lastState"] = self.status["state"]
+            self.status["lastState"], self.last_ended_id = self.status["state"], self.id
             if self.status["restartCount"]:
                 pause = min(300, BACK_OFF * 2 ** (self.status["restartCount"] - 1))
                 await self._runner.event("BackOff", "Back-off restarting failed container")
@@ -97,10 +97,10 @@ class Container:
                 await self._wait("CreateContainerConfigError", str(error), 1)
             except docker.errors.APIError as error:
                 await self._wait("CreateContainerError", str(error.explanation), BACK_OFF)
-        if self.previous_id:
-            await containers.call(containers.remove, self.previous_id)
+        if self._previous_id:
+            await containers.call(containers.remove, self._previous_id)
         self.status["restartCount"] += bool(self.id)
-        self.previous_id, self.id = self.id, created
+        self._previous_id, self.id = self.id, created
         self.status["containerID"] = f"docker://{created}"
 
     async def _wait(self, reason: str, message: str, seconds: float) -> None:

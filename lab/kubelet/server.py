@@ -92,12 +92,11 @@ class KubeletServer:
     async def _logs(self, request: web.Request) -> web.StreamResponse:
         (runner, container), query = self._find(request), request.query
         named = f'container "{container.spec["name"]}" in pod "{runner.pod["metadata"]["name"]}"'
-        waiting, source = container.status["state"].get("waiting"), container.id
-        if query.get("previous") == "true":
-            source = container.id if waiting else container.previous_id
-            if not source:
-                raise web.HTTPBadRequest(text=f"previous terminated {named} not found")
-        elif waiting and not source:
+        waiting, previous = container.status["state"].get("waiting"), query.get("previous") == "true"
+        source = container.last_ended_id if previous or waiting else container.id
+        if previous and not source:
+            raise web.HTTPBadRequest(text=f"previous terminated {named} not found")
+        if waiting and not source:
             raise web.HTTPBadRequest(text=f"{named} is waiting to start: {waiting['reason']}")
         if not source:
             return web.Response()

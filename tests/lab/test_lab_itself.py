@@ -170,6 +170,19 @@ def test_the_kubelet_honours_a_pods_spec(lab):
     lab.wait_for(lambda: lab.get("pods", "whole")["status"]["containerStatuses"][0]["ready"], "the new ConfigMap")
 
 
+def test_the_previous_log_is_that_of_the_last_crash_all_through_a_restart(lab):
+    create_pod(lab, "crashing", "echo last words; exit 3", restartPolicy="Always")
+    wait_for_text(lab, "pods", "CrashLoopBackOff")
+    seen = set()
+
+    def has_restarted_again():
+        seen.add(lab.logs("crashing", previous="true"))
+        return lab.get("pods", "crashing")["status"]["containerStatuses"][0]["restartCount"] > 1
+
+    lab.wait_for(has_restarted_again, "the next restart")
+    assert seen == {"last words\n"}
+
+
 def test_plugins_names_shared_storage_and_a_graceful_end(lab):
     lab.configure(cluster_dns=True)
     claim = {"accessModes": ["ReadWriteMany"], "resources": {"requests": {"storage": "1Gi"}}}

@@ -192,7 +192,7 @@ def test_a_docker_container_gets_the_same_wiring(lab):
         assert [node.run(**options).get("changed") for _ in range(2)] == [True, False]
         log, line = top / "bert/node-1/train_log/rank-all.txt", "work in /var/log/ascend_log/ascend_work_path"
         lab.wait_for(lambda: log.exists() and line in log.read_text(), "the log")
-        assert line in engine().logs(node.name).decode()
+        lab.wait_for(lambda: line in engine().logs(node.name).decode(), "the container's own log")
         assert node.run(**options, env={"NEW": "1"}).get("changed")
         lab.wait_for(lambda: log.read_text().count(line) == 2, "the second container's log")
         for path in top.rglob("*"):
