@@ -22,7 +22,7 @@ from tests.lab.instant import HANDLER
 NODES = [f"chaos-{number}" for number in range(6)]
 HARDWARE = ("slow", "dead", "hang", "corrupt")
 SURROUNDINGS = ("429", "500", "410", "lost answer", "dropped streams", "restart", "evict", "vanish", "ctrl-c", "kill")
-_REQUESTS_A_RUN = 74  # of the shortest run, so that a fault can fall on any step, the clean-up included
+_REQUESTS_A_RUN = 68  # of the shortest run, so that a fault can fall on any step, the clean-up included
 
 
 def prepare(lab):

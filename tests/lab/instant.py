@@ -25,6 +25,8 @@ async def answer(call):
     if "npuops address" in text:
         _nodes_by_address[address] = call.pod["spec"]["nodeName"]
         await call.write(f"npuops mpirun /usr/bin/mpirun\nnpuops address {address}\n".encode())
+        if "npuops logged_in" in text:
+            await call.write(b"npuops logged_in yes\n")
     elif "npuops exit" in text:
         await call.write((await _run(call, text)).encode())
     return 0

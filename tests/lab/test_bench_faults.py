@@ -13,6 +13,7 @@ from tests.lab.faulty_api import LOSE_ANSWER, Drop, Expire, FaultyApi, Refuse
 
 SMALL = ["small-1", "small-2", "small-3", "small-4"]
 SSHD = "$(cat /run/npuops/sshd.pid)"
+SSHD_IS_UP = "until test -x /run/npuops/ssh; do sleep 0.1; done"
 KEEP_LAB = True
 
 
@@ -118,13 +119,21 @@ def test_the_first_pod_is_lost_in_the_middle_of_a_round(lab, tmp_path, loss):
     assert "deleted or evicted" in report["nodes"]["small-1"]["reason"]
 
 
+def test_pods_that_reach_each_other_at_once_need_one_stream_each_before_the_tests(lab, tmp_path):
+    before_exec = once(lambda: [lab.execute(pod_on(lab, node), SSHD_IS_UP) for node in SMALL[:3]])
+    with FaultyApi(lab, tmp_path, lambda request: before_exec() if request.is_exec else None) as api:
+        _, report = run_bench(lab, tmp_path, hosts=SMALL[:3], kubeconfig=api.kubeconfig, preflight=False)
+    assert report["verdict"] == "fit"
+    assert sum(request.is_exec for request in api.requests) == 3 + len(report["runs"])
+
+
 def test_a_peer_whose_sshd_never_answers_is_named_and_no_other_key_gets_in(lab, tmp_path):
     logins = []
 
     def sabotage():
-        pod, ready = pod_on(lab, "small-2"), "until test -x /run/npuops/ssh; do sleep 0.1; done"
+        pod = pod_on(lab, "small-2")
         stranger = "ssh-keygen -q -N '' -t ed25519 -f /tmp/key; sed 's|-i [^ ]*|-i /tmp/key|' /run/npuops/ssh >/tmp/ssh"
-        logins.append(lab.execute(pod, f"{ready}; /run/npuops/ssh localhost true"))
+        logins.append(lab.execute(pod, f"{SSHD_IS_UP}; /run/npuops/ssh localhost true"))
         logins.append(lab.execute(pod, f"{stranger}; sh /tmp/ssh localhost true"))
         lab.execute(pod, f"kill {SSHD}")
 

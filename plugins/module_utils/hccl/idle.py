@@ -49,6 +49,7 @@ echo "The run's deadline has passed."
 
 WAIT_FOR_SSHD = f"for _ in $(seq 600); do [ -x {STATE_DIR}/ssh ] && break; sleep 0.05; done\n"
 SHOW_KEY = f"cat {STATE_DIR}/key.pub"
+LOGGED_IN = "npuops logged_in yes"
 
 
 def accept_keys_script(public_keys: list[str]) -> str:
@@ -78,6 +79,11 @@ def start_sshd(port: int, private_key: str, public_key: str) -> str:
 
 def reach_script(address: str) -> str:
     return f"NPUOPS_SSH_SECONDS=5 {STATE_DIR}/ssh {shlex.quote(address)} true"
+
+
+def quiet_reach_script(address: str) -> str:
+    """To follow another script. It prints LOGGED_IN or nothing, and a peer that hangs cannot hold it up."""
+    return f"\ntimeout -k 1 10 env {reach_script(address)} </dev/null >/dev/null 2>&1 && echo '{LOGGED_IN}'\n"
 
 
 def _start(port: int) -> str:

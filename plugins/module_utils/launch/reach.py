@@ -20,6 +20,11 @@ def try_ssh(source: Shell, address: str) -> str | None:
     return None if finished.exit_code == 0 else finished.lost or last_lines(finished.output, 1) or "no answer"
 
 
+def first_peers(names: Sequence[str]) -> dict[str, str]:
+    """Whom each host tries first. If all of these logins work, no other is tried."""
+    return {name: _peer(names, name, {}, 1) for name in names} if len(names) > 1 else {}
+
+
 def unreachable_among(names: Sequence[str], attempt: Attempt, timeout: float) -> dict[str, str]:
     """Each host must log in to some peer, and let some peer log in. Returns why, for those that never did."""
     if len(names) < 2:

@@ -7,7 +7,14 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any
 
 from ...module_utils.errors import NpuOpsError
-from ...module_utils.hccl.idle import SHOW_KEY, WAIT_FOR_SSHD, accept_keys_script, ssh_port_for
+from ...module_utils.hccl.idle import (
+    LOGGED_IN,
+    SHOW_KEY,
+    WAIT_FOR_SSHD,
+    accept_keys_script,
+    quiet_reach_script,
+    ssh_port_for,
+)
 from ...module_utils.hccl.mpirun import Host, Measurement
 from ...module_utils.hccl.toolchain import Toolchain, probe_script
 from ...module_utils.jobs import device_info
@@ -26,7 +33,7 @@ from ...module_utils.kube.resources import CONFIG_MAPS, LEASES, NODES, PODS, VOL
 from ...module_utils.kube.runs import Heartbeat, Remains, jobs_of_run, left_by_dead_runs
 from ...module_utils.kube.watch import Selection, Watch
 from ...module_utils.launch.pods import PodSite, shell_in_pod
-from ...module_utils.launch.reach import try_ssh, unreachable_among
+from ...module_utils.launch.reach import first_peers, try_ssh, unreachable_among
 from ...module_utils.launch.site import Run, toolchain_from
 from ...module_utils.npu.by_shell import facts_script, parse_facts, script_seconds
 from ...module_utils.ownership import RUN_ID
@@ -59,6 +66,7 @@ class VolcanoLauncher(Launcher):
         self._pods: dict[str, Object] = {}
         self._shells: dict[str, Shell] = {}
         self._toolchains: dict[str, Toolchain] = {}
+        self._logins: set[tuple[str, str]] = set()
 
     def survey(self) -> None:
         client = self.client
@@ -108,9 +116,9 @@ class VolcanoLauncher(Launcher):
             self._name_cards(arrival)
         self.task.progress(f"{counted(len(self._pods), 'pod')} started. Checking their tools, and ssh between them.")
         self._shells = {name: shell_in_pod(client, pod) for name, pod in self._pods.items()}
-        side_by_side(self._look_inside, list(self._pods), _PODS_AT_ONCE)
-        for model in dict.fromkeys(member.model for member in self.taking_part()):
-            names = [member.name for member in self.taking_part() if member.model == model]
+        peers = {name: peer for names in self._names_by_model() for name, peer in first_peers(names).items()}
+        side_by_side(lambda name: self._look_inside(name, peers.get(name)), list(self._pods), _PODS_AT_ONCE)
+        for names in self._names_by_model():
             self._share_keys([[name for name in names if name in arrival.pods] for arrival in arrivals])
             self.leave_out(unreachable_among(names, self._try_ssh, self.options["ssh_timeout"]))
 
@@ -197,13 +205,22 @@ class VolcanoLauncher(Launcher):
             self.members[name].npus = cards
             self.members[name].rank_ids = {card: position for position, card in enumerate(cards)}
 
-    def _look_inside(self, name: str) -> None:
+    def _names_by_model(self) -> list[list[str]]:
+        members = self.taking_part()
+        models = dict.fromkeys(member.model for member in members)
+        return [[member.name for member in members if member.model == model] for model in models]
+
+    def _look_inside(self, name: str, peer: str | None) -> None:
+        """Also tries a first login to `peer`: opening a stream for it in each pod is a fifth of a large run's work."""
         member, pod, mpirun = self.members[name], self._pods[name], self.options["mpirun"]
         address = pod["status"]["podIP"]
         script = WAIT_FOR_SSHD + probe_script(mpirun, address) + (facts_script() if self.options["preflight"] else "")
-        finished = self._shells[name](script, 90 + script_seconds())
+        script += quiet_reach_script(self._pods[peer]["status"]["podIP"]) if peer else ""
+        finished = self._shells[name](script, 100 + script_seconds())
         if finished.lost:
-            finished = self._shells[name](script, 90 + script_seconds())
+            finished = self._shells[name](script, 100 + script_seconds())
+        if peer and LOGGED_IN in finished.output:
+            self._logins.add((name, peer))
         try:
             toolchain = toolchain_from(finished, "its pod", mpirun, self.options["bin_dir"])
         except NpuOpsError as error:
@@ -222,4 +239,6 @@ class VolcanoLauncher(Launcher):
             side_by_side(lambda name: self._shells[name](accept_keys_script(keys), 30), everyone, _PODS_AT_ONCE)
 
     def _try_ssh(self, source: str, target: str) -> str | None:
+        if (source, target) in self._logins:
+            return None
         return try_ssh(self._shells[source], self._pods[target]["status"]["podIP"])

@@ -1,6 +1,6 @@
 import pytest
 
-from ansible_collections.npuops.ascend.plugins.module_utils.launch.reach import unreachable_among
+from ansible_collections.npuops.ascend.plugins.module_utils.launch.reach import first_peers, unreachable_among
 
 NAMES = [f"n{number}" for number in range(6)]
 
@@ -8,7 +8,11 @@ NAMES = [f"n{number}" for number in range(6)]
 def test_a_healthy_gang_needs_one_login_for_each_host():
     tried = []
     assert unreachable_among(NAMES, lambda *pair: tried.append(pair), 0) == {}
-    assert len(tried) == len(NAMES)
+    assert len(tried) == len(NAMES) and dict(tried) == first_peers(NAMES)
+
+
+def test_a_lone_host_has_no_peer():
+    assert first_peers(NAMES[:1]) == {}
 
 
 @pytest.mark.parametrize("broken", [{"n0"}, {"n2", "n3"}, {"n0", "n5"}])
