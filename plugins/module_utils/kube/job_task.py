@@ -20,7 +20,8 @@ from ..task import Result, Task
 from ..values import require_range
 from .client import Client, Object, lean
 from .connection import CONNECTION_OPTIONS, connect
-from .job_checks import find_hardware, read_job
+from .job_checks import read_job
+from .job_hardware import find_hardware
 from .job_lifecycle import Plan, apply, plan_absence, plan_presence
 from .job_wait import COMPLETED, READY, SUSPENDED, Goal, read_view, wait_for, wait_until_gone
 from .parking import plan_parking, read_parked

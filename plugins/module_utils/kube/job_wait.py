@@ -10,9 +10,9 @@ from ..errors import NpuOpsError
 from ..jobs import kind as states
 from ..jobs.health import JobView, fatal_event, refusal_in, telling_events
 from ..jobs.kind import JobKind
-from ..jobs.nodes import shortage
 from ..jobs.pods import Trouble, in_rank_order, is_owned, is_ready, phase_of
 from ..jobs.shape import dig
+from ..jobs.shortage import shortage
 from ..logs.wiring import log_folder_of
 from ..text import last_lines, some
 from .client import ApiError, Client, Object
