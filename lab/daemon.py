@@ -47,7 +47,7 @@ class Daemon:
     async def _start(self) -> None:
         world, instance, fabric = self._world, self._world.instance, FabricService(self._world)
         await _listen(instance.fabric_socket, fabric.serve, 0o666)
-        await self._serve(Webhooks(world.cluster).app, "webhooks", ssl.CERT_NONE)
+        await self._serve(Webhooks(world).app, "webhooks", ssl.CERT_NONE)
         await self._control_plane.start()
         self._kubelet = Kubelet(world)
         await self._serve(KubeletServer(world, self._kubelet, fabric).app, "kubelet", ssl.CERT_REQUIRED)
@@ -62,7 +62,7 @@ class Daemon:
     async def configure(self, changes: Json) -> None:
         before = self._world.settings
         self._world.settings = after = dataclasses.replace(before, **changes)
-        if (before.volcano, before.crds) != (after.volcano, after.crds):
+        if any(getattr(before, key) != getattr(after, key) for key in ("volcano", "mindcluster_version", "crds")):
             await install.install(self._world)
         await components.install(self._world)
 

@@ -14,6 +14,8 @@ LABEL = "npuops.ascend.lab"
 UNPRIVILEGED_USER = "operator"
 SHARED_PATH = "/mnt/shared"  # the one folder that is the same on every node
 FLAVOURS = ("upstream", "mindcluster", "off", "absent")
+VOLCANO_VERSIONS = ("1.7", "1.15")
+MINDCLUSTER_VERSIONS = ("7.3", "26.1")
 NODE_FAILURES = ("sandbox", "image", "runtime", "admission")
 
 
@@ -22,6 +24,8 @@ class Settings:
     """What can be switched while the lab runs. docs/lab.md describes each."""
 
     volcano: str = "upstream"
+    volcano_version: str | None = None  # 1.7 under MindCluster, and else 1.15
+    mindcluster_version: str = "7.3"
     ascend_runtime: bool = True
     cluster_dns: bool = False
     components: bool = False
@@ -32,6 +36,17 @@ class Settings:
     def __post_init__(self) -> None:
         if self.volcano not in FLAVOURS or set(self.failing_nodes.values()) - set(NODE_FAILURES):
             raise ValueError(f"volcano is one of {FLAVOURS}, and a node fails in one of {NODE_FAILURES}")
+        if (
+            self.volcano_version not in (None, *VOLCANO_VERSIONS)
+            or self.mindcluster_version not in MINDCLUSTER_VERSIONS
+        ):
+            raise ValueError(
+                f"The versions are {VOLCANO_VERSIONS} of Volcano and {MINDCLUSTER_VERSIONS} of MindCluster"
+            )
+
+    @property
+    def has_old_volcano(self) -> bool:
+        return self.volcano_version == "1.7" if self.volcano_version else self.volcano == "mindcluster"
 
 
 class Instance:

@@ -10,9 +10,10 @@ from collections.abc import Iterator
 
 from aiohttp import web
 
-from lab.cluster import ApiError, Cluster, path_of
+from lab.cluster import ApiError, path_of
 from lab.host import Json
-from lab.volcano.plugins import KNOWN_PLUGINS, flag
+from lab.volcano.plugins import flag, known_plugins
+from lab.world import World
 
 _EVENTS = {"*", "PodFailed", "PodEvicted", "PodPending", "TaskCompleted", "TaskFailed", "Unknown", "JobUpdated"}
 _ACTIONS = {"AbortJob", "RestartJob", "RestartTask", "RestartPod", "TerminateJob", "CompleteJob", "ResumeJob"}
@@ -21,8 +22,8 @@ _MUTABLE = ("minAvailable", "priorityClassName", "replicas")
 
 
 class Webhooks:
-    def __init__(self, cluster: Cluster) -> None:
-        self._cluster = cluster
+    def __init__(self, world: World) -> None:
+        self._world, self._cluster = world, world.cluster
         self.app = web.Application(client_max_size=1 << 23)
         self.app.router.add_post("/jobs/{step}", self._review)
 
@@ -41,7 +42,7 @@ class Webhooks:
         return web.json_response({**review, "response": answer})
 
     async def _problems(self, job: Json) -> str:
-        problems = list(creation_problems(job))
+        problems = list(creation_problems(job, self._world.settings.has_old_volcano))
         for index, task in enumerate(job["spec"].get("tasks", [])):
             template = {"metadata": {"name": "volcano-admission"}, "template": task.get("template", {})}
             try:
@@ -75,7 +76,7 @@ def with_defaults(spec: Json) -> Json:
     return spec
 
 
-def creation_problems(job: Json) -> Iterator[str]:
+def creation_problems(job: Json, is_old: bool = False) -> Iterator[str]:
     spec, name = job["spec"], job["metadata"]["name"]
     tasks, plugins = spec.get("tasks", []), spec.get("plugins", {})
     names = [task["name"] for task in tasks]
@@ -101,11 +102,11 @@ def creation_problems(job: Json) -> Iterator[str]:
         # Volcano tests the task's position here, not its highest replica.
         if len(pod := f"{name}-{task['name']}-{index}") > 63:
             yield f"create pod with name {pod} validate failed [name part must be no more than 63 characters];"
-        yield from _policy_problems(task.get("policies", []))
+        yield from _policy_problems(task.get("policies", []), is_old)
     if spec["minAvailable"] > sum(task.get("replicas", 0) for task in tasks):
         yield "job 'minAvailable' should not be greater than total replicas in tasks;"
-    yield from _policy_problems(spec.get("policies", []))
-    yield from (f"unable to find job plugin: {plugin};" for plugin in plugins if plugin not in KNOWN_PLUGINS)
+    yield from _policy_problems(spec.get("policies", []), is_old)
+    yield from (f"unable to find job plugin: {plugin};" for plugin in plugins if plugin not in known_plugins(is_old))
     yield from _volume_problems(spec.get("volumes", []))
     if _has_cycle({task["name"]: set(task.get("dependsOn", {}).get("name", [])) for task in tasks}):
         yield "job has dependencies between tasks, but doesn't form a directed acyclic graph(DAG);"
@@ -133,8 +134,9 @@ def _fixed_part(spec: Json) -> Json:
     return {**fixed, "tasks": [_fixed_part(task) for task in spec.get("tasks", [])]}
 
 
-def _policy_problems(policies: list[Json]) -> Iterator[str]:
+def _policy_problems(policies: list[Json], is_old: bool) -> Iterator[str]:
     seen: list[object] = []
+    actions = _ACTIONS - {"RestartPod"} if is_old else _ACTIONS
     for policy in policies:
         events = {*policy.get("events", []), policy.get("event")} - {None, ""}
         if events and "exitCode" in policy:
@@ -143,7 +145,7 @@ def _policy_problems(policies: list[Json]) -> Iterator[str]:
             yield "either event and exitCode should be specified"
         elif events - _EVENTS:
             yield "invalid policy event"
-        elif events and policy.get("action") not in _ACTIONS:
+        elif events and policy.get("action") not in actions:
             yield "invalid policy action"
         elif policy.get("exitCode") == 0:
             yield "0 is not a valid error code"

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import asyncio
+import json
+import time
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, field
@@ -13,9 +15,11 @@ from lab.resources import added_up, has_ended, is_leaving, requests_of
 from lab.volcano import lifecycle, plugins
 from lab.volcano.install import is_running
 from lab.volcano.lifecycle import LIVE, SETTLES_AS, STARTED_BY, TERMINAL, task_of
+from lab.volcano.queues import written
 from lab.world import World
 
 MOST_RETRIES = 15
+BACK_OFF_SECONDS = 160  # what those tries take on a real cluster
 
 
 @dataclass
@@ -23,6 +27,7 @@ class Memory:
     """What the controller knows of a job beyond its objects."""
 
     failures: int = 0
+    refused_since: float | None = None
     commands: list[str] = field(default_factory=list)
     pods: dict[str, str] = field(default_factory=dict)  # uid to task, of pods whose loss would be an eviction
     reported: set[str] = field(default_factory=set)
@@ -34,6 +39,10 @@ class JobController:
         self._world, self._cluster = world, world.cluster
         self._memories: dict[str, Memory] = {}
         world.cluster.control(self._sync, ["jobs", "pods", "podgroups", "queues", "commands"])
+
+    @property
+    def _is_old(self) -> bool:
+        return self._world.settings.has_old_volcano
 
     async def _sync(self) -> None:
         if not is_running(self._world):
@@ -53,13 +62,14 @@ class JobController:
         cluster, target, action = self._cluster, command.get("target", {}), command.get("action", "")
         await cluster.delete("commands", command)
         if target.get("kind") == "Queue" and (queue := cluster.get("queues", None, target["name"])):
-            state = "Closed" if action == "CloseQueue" else "Open"
-            await cluster.patch("queues", queue, {"status": {"state": state}}, "/status")
+            state = "Closing" if action == "CloseQueue" else "Open"
+            await cluster.patch("queues", queue, {"status": {"state": state}}, "/status")  # Closed once it is empty
         job = cluster.get("jobs", key_of(command)[0], target.get("name", "")) if target.get("kind") == "Job" else None
         if job and not is_leaving(job):
             self._memories.setdefault(job["metadata"]["uid"], Memory()).commands.append(action)
             message = f"Start to execute command {action}, and clean it up to make sure executed not more than once."
             await cluster.event(job, "Job", "CommandIssued", message, "Normal")
+            await cluster.event(job, "Job", "ExecuteAction", f"Start to execute action {action} ", "Normal")
 
     async def _sync_job(self, job: Json, pods: list[Json], memory: Memory) -> None:
         phase = job.get("status", {}).get("state", {}).get("phase", "Pending")
@@ -96,26 +106,46 @@ class JobController:
             await self._write_status(job, pods, "Pending")
             return
         for task, pod, action in self._policy_actions(job["spec"], pods, memory):
-            if action in STARTED_BY:
+            if action:
                 await cluster.event(job, "Job", "ExecuteAction", f"Start to execute action {action} ", "Normal")
+            if action in STARTED_BY:
+                await self._report_conflict(job)
                 await self._act(job, pods, phase, action)
                 return
-            if action in ("RestartTask", "RestartPod"):
+            if action in ("RestartTask", "RestartPod") and not self._is_old:
                 doomed = [each for each in pods if each is pod or (action == "RestartTask" and task_of(each) == task)]
-                await self._delete(doomed, memory)
+                await self._restart_some(job, pods, doomed, memory)
+                return
 
         await self._keep_objects(job, memory)
         group = await self._keep_group(job)
         if group.get("status", {}).get("phase", "Pending") != "Pending":
             await self._keep_pods(job, pods, memory)
         for condition in group.get("status", {}).get("conditions", []):
-            if condition["type"] == "Unschedulable":
+            if condition["reason"] == "NotEnoughResources":
                 message = f"PodGroup {':'.join(map(str, key_of(job)))} unschedule,reason: {condition['message']}"
                 await cluster.event(job, "Job", "PodGroupPending", message)
-        phase = lifecycle.phase_of_live_job(job["spec"], phase, pods)
+        phase = lifecycle.phase_of_live_job(job["spec"], phase, pods, self._is_old)
         if phase in TERMINAL:
             await self._clear(job, [pod for pod in pods if not has_ended(pod)], memory)
         await self._write_status(job, pods, phase)
+
+    async def _report_conflict(self, job: Json) -> None:
+        """The real controller races with the scheduler here. The warning means nothing."""
+        message = (
+            "Failed to create PodGroup, err: Operation cannot be fulfilled on podgroups.scheduling.volcano.sh "
+            f'"{plugins.group_name(job)}": the object has been modified; please apply your changes to the latest '
+            "version and try again"
+        )
+        await self._cluster.event(job, "Job", "PodGroupError", message)
+
+    async def _restart_some(self, job: Json, pods: list[Json], doomed: list[Json], memory: Memory) -> None:
+        retries = job["status"].get("retryCount", 0) + 1
+        if retries >= job["spec"].get("maxRetry", 0):
+            await self._write_status(job, pods, "Restarting")  # which fails the job
+            return
+        await self._delete(doomed, memory)
+        await self._cluster.patch("jobs", job, {"status": {"retryCount": retries}}, "/status")
 
     def _policy_actions(
         self, spec: Json, pods: list[Json], memory: Memory
@@ -138,6 +168,11 @@ class JobController:
                     yield task, pod, lifecycle.action_for(spec, task, "TaskCompleted")
 
     async def _keep_objects(self, job: Json, memory: Memory) -> None:
+        for name in job["spec"].get("plugins", {}):
+            if name not in plugins.known_plugins(self._is_old):
+                message = f"Execute plugin when job add failed, err: failed to get plugin {name}"
+                await self._cluster.event(job, "Job", "PluginError", message)
+                raise ApiError(400, message)
         wanted = list(plugins.objects_of(job))
         if wanted == memory.objects:
             return
@@ -166,12 +201,15 @@ class JobController:
             for _ in range(task.get("replicas", 0))
         ]
         needed = added_up(each_pod[: spec.get("minAvailable", 0)])
+        least = {resource: written(amount) for resource, amount in needed.items()}
+        for resource in needed:  # the names that a ResourceQuota uses
+            least["count/pods" if resource == "pods" else f"requests.{resource}"] = least[resource]
         wanted = {
             "minMember": spec.get("minAvailable", 0),
             "minTaskMember": {
                 task.get("name", ""): task.get("minAvailable", task.get("replicas", 0)) for task in tasks
             },
-            "minResources": {resource: f"{amount:.3f}".rstrip("0").rstrip(".") for resource, amount in needed.items()},
+            "minResources": least,
             **{key: spec[key] for key in ("queue", "priorityClassName") if key in spec},
         }
         group = self._cluster.get("podgroups", key_of(job)[0], name)
@@ -195,17 +233,19 @@ class JobController:
         started = Counter(task_of(pod) for pod in pods if pod["status"]["phase"] in ("Running", "Succeeded"))
         ready = {task.get("name") for task in tasks if started[task.get("name")] >= task.get("minAvailable", 0)}
         missing = [
-            plugins.pod_of(job, task, index)
+            plugins.pod_of(job, task, index, self._is_old)
             for name, (task, index) in wanted.items()
             if name not in present and set(task.get("dependsOn", {}).get("name", [])) <= ready
         ]
         try:
             await all_of(self._cluster.create("pods", pod) for pod in missing)
         except ApiError as error:
-            await self._cluster.event(
-                job, "Job", "FailedCreate", f"Error creating pods: [failed to create pod, err: {error}]"
-            )
-            raise
+            told = _go_dump(error) if self._is_old else error
+            message = f"Error creating pods: [failed to create pod {missing[0]['metadata']['name']}, err: {told}]"
+            await self._cluster.event(job, "Job", "FailedCreate", message)
+            memory.refused_since = memory.refused_since or time.monotonic()
+            if not self._is_old or time.monotonic() - memory.refused_since > BACK_OFF_SECONDS:
+                raise
 
     async def _wind_down(self, job: Json, pods: list[Json], memory: Memory, phase: str) -> None:
         is_last_try = phase == "Restarting" and job["status"]["retryCount"] >= job["spec"].get("maxRetry", 0)
@@ -240,6 +280,14 @@ class JobController:
         new["controlledResources"] = {f"plugin-{name}": name for name in spec.get("plugins", {})} or None
         if change := merge_patch(old, new):
             await self._cluster.patch("jobs", job, {"status": change}, "/status")
+
+
+def _go_dump(error: ApiError) -> str:
+    return (
+        '&errors.StatusError{ErrStatus:v1.Status{TypeMeta:v1.TypeMeta{Kind:"", APIVersion:""}, Status:"Failure", '
+        f'Message:{json.dumps(str(error))}, Reason:"Forbidden", Details:(*v1.StatusDetails)(0xc000100f00), '
+        f"Code:{error.status}}}}}"
+    )
 
 
 def merge_patch(old: Json, new: Json) -> Json:

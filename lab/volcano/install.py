@@ -17,7 +17,7 @@ _WEBHOOKS = {
     "validate": ("validatingwebhookconfigurations", ["CREATE", "UPDATE"]),
 }
 _SCHEDULER_CONFIG = 'actions: "enqueue, allocate, backfill"\ntiers:\n- plugins:\n  - name: priority\n  - name: gang\n'
-_ASCEND_PLUGIN = "  - name: volcano-npu_v7.3.0_linux-x86_64\n"
+_ASCEND_PLUGIN = "  - name: volcano-npu_v{version}.0_linux-x86_64\n"
 
 
 def is_running(world: World) -> bool:
@@ -35,9 +35,10 @@ async def install(world: World) -> None:
     for step, (plural, operations) in _WEBHOOKS.items():
         configuration = _webhook(world, step, operations)
         await (cluster.create if flavour == "upstream" else cluster.delete)(plural, configuration)
+    plugin = _ASCEND_PLUGIN.format(version=world.settings.mindcluster_version) if flavour == "mindcluster" else ""
     config = {
         "metadata": {"name": "volcano-scheduler-configmap", "namespace": "volcano-system"},
-        "data": {"volcano-scheduler.conf": _SCHEDULER_CONFIG + (_ASCEND_PLUGIN if flavour == "mindcluster" else "")},
+        "data": {"volcano-scheduler.conf": _SCHEDULER_CONFIG + plugin},
     }
     await cluster.create("namespaces", {"metadata": {"name": "volcano-system"}})
     await cluster.delete("configmaps", config)
@@ -69,10 +70,21 @@ async def _keep_crd(cluster: Cluster, plural: str, definition: Json, wanted: boo
         await cluster.patch(_CRDS, definition, definition)
     else:
         await cluster.delete(_CRDS, definition)
-    while (await cluster.read(plural, None, "") is not None) != wanted or (
-        not wanted and await cluster.read(_CRDS, None, name)
-    ):
+    # The address comes from the definition: the vendors' folders hold kinds that the lab does not know.
+    spec = definition["spec"]
+    path = f"/apis/{spec['group']}/{spec['versions'][0]['name']}/{plural}"
+    while await _is_served(cluster, path) != wanted or (not wanted and await cluster.read(_CRDS, None, name)):
         await asyncio.sleep(0.05)
+
+
+async def _is_served(cluster: Cluster, path: str) -> bool:
+    try:
+        await cluster.request("GET", path)
+    except ApiError as error:
+        if error.status != 404:
+            raise
+        return False
+    return True
 
 
 def _webhook(world: World, step: str, operations: list[str]) -> Json:

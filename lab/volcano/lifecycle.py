@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections import Counter, defaultdict
 
-from lab.cluster import now
+from lab.cluster import now, seconds_since
 from lab.host import Json
 from lab.resources import is_leaving
 from lab.volcano.plugins import TASK
@@ -44,14 +44,18 @@ def entering(status: Json, phase: str) -> Json:
         return {}
     history = [*status.get("conditions", []), {"status": phase, "lastTransitionTime": now()}]
     change: Json = {"state": {"phase": phase, "lastTransitionTime": now()}, "conditions": history}
-    if phase in SETTLES_AS:
-        change["version"] = status.get("version", 0) + 1
+    # Each pass that kills pods counts: on the way into a wind-down, on the way out, and at the end.
+    was_winding_down = status.get("state", {}).get("phase") in SETTLES_AS
+    if kills := (phase in SETTLES_AS) + was_winding_down + (phase in TERMINAL):
+        change["version"] = status.get("version", 0) + kills
+    if phase in TERMINAL:
+        change["runningDuration"] = f"{seconds_since(history[0]['lastTransitionTime']):.3f}s"
     if phase == "Restarting":
         change["retryCount"] = status.get("retryCount", 0) + 1
     return change
 
 
-def phase_of_live_job(spec: Json, phase: str, pods: list[Json]) -> str:
+def phase_of_live_job(spec: Json, phase: str, pods: list[Json], is_old: bool) -> str:
     pods = [pod for pod in pods if not is_leaving(pod)]
     counts, tasks = Counter(pod["status"]["phase"] for pod in pods), spec.get("tasks", [])
     replicas, minimum = sum(task.get("replicas", 0) for task in tasks), spec.get("minAvailable", 0)
@@ -63,7 +67,7 @@ def phase_of_live_job(spec: Json, phase: str, pods: list[Json]) -> str:
     if "minSuccess" in spec and succeeded >= spec["minSuccess"]:
         return "Completed"
     if ended < replicas:
-        return "Pending" if counts["Pending"] > replicas - minimum else phase
+        return "Pending" if counts["Pending"] > replicas - minimum and not is_old else phase
     successes = Counter(task_of(pod) for pod in pods if pod["status"]["phase"] == "Succeeded")
     tasks_count = minimum >= sum(task.get("minAvailable", 0) for task in tasks)
     short = tasks_count and any(successes[task.get("name")] < task.get("minAvailable", 0) for task in tasks)

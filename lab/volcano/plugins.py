@@ -11,9 +11,13 @@ from cryptography.hazmat.primitives.asymmetric import rsa
 from lab.cluster import owner_reference
 from lab.host import Json
 
-KNOWN_PLUGINS = ("env", "svc", "ssh", "mpi", "pytorch", "tensorflow", "hcclrank", "ray")
+_OLD_PLUGINS = ("env", "svc", "ssh", "mpi", "pytorch", "tensorflow")
 GROUP = "scheduling.k8s.io/group-name"
 TASK = "volcano.sh/task-spec"
+
+
+def known_plugins(is_old: bool) -> tuple[str, ...]:
+    return _OLD_PLUGINS if is_old else (*_OLD_PLUGINS, "hcclrank", "ray")
 
 
 def flag(spec: Json, plugin: str, name: str, default: str = "") -> str:
@@ -37,22 +41,24 @@ def owned(job: Json, name: str) -> Json:
     return {"name": name, "namespace": job["metadata"]["namespace"], "ownerReferences": [owner_reference(job)]}
 
 
-def pod_of(job: Json, task: Json, index: int) -> Json:
+def pod_of(job: Json, task: Json, index: int, is_old: bool = False) -> Json:
     template, spec, name = copy.deepcopy(task.get("template", {})), job["spec"], job["metadata"]["name"]
     both = {
         "volcano.sh/job-name": name,
         "volcano.sh/queue-name": spec["queue"],
         TASK: task.get("name", ""),
-        "volcano.sh/task-index": str(index),
     }
+    if not is_old:
+        both["volcano.sh/task-index"] = str(index)
     labels = {**both, "volcano.sh/job-namespace": job["metadata"]["namespace"]}
     annotations = {
         **both,
         GROUP: group_name(job),
         "volcano.sh/job-version": str(job["status"].get("version", 0)),
-        "volcano.sh/job-retry-count": str(job["status"].get("retryCount", 0)),
         "volcano.sh/template-uid": f"{name}-{both[TASK]}",
     }
+    if not is_old:
+        annotations["volcano.sh/job-retry-count"] = str(job["status"].get("retryCount", 0))
     metadata = template.get("metadata", {})
     pod = {
         "metadata": {

@@ -2,127 +2,223 @@
 
 from __future__ import annotations
 
-import re
+import functools
+import uuid
 from collections import Counter, defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass, field
 
 from lab.cluster import ApiError, all_of, key_of, now, path_of
 from lab.host import Json
-from lab.resources import NPU_PREFIX, added_up, has_ended, is_leaving, quantity, requests_of
+from lab.resources import has_ended, is_leaving, requests_of
+from lab.volcano import ascend_nodes, wording
+from lab.volcano.ascend_nodes import AscendNodes
+from lab.volcano.ascend_rules import NpuJob
+from lab.volcano.controller import merge_patch
 from lab.volcano.install import is_running
-from lab.volcano.placement import Board, ascend_rules
+from lab.volcano.placement import Board, Misfit
 from lab.volcano.plugins import GROUP, TASK
+from lab.volcano.queues import Books
 from lab.world import World
 
-OVERCOMMIT = 1.2
+_SCHEDULED = {"type": "Scheduled", "status": "True", "reason": "tasks in gang are ready to be scheduled"}
+
+
+@dataclass
+class Attempt:
+    """How far one gang got."""
+
+    chosen: list[tuple[Json, str]] = field(default_factory=list)
+    misfits: dict[str, dict[str, Misfit]] = field(default_factory=dict)  # by pod, then by node
+    verdicts: list[Json] = field(default_factory=list)  # the Ascend plugin's conditions
 
 
 class Scheduler:
     def __init__(self, world: World) -> None:
         self._world, self._cluster = world, world.cluster
-        world.cluster.control(self._sync, ["podgroups", "pods", "nodes", "queues"])
-
-    @property
-    def _has_ascend_plugin(self) -> bool:
-        return self._world.settings.volcano == "mindcluster"
+        watched = ["podgroups", "pods", "nodes", "queues", "configmaps", "persistentvolumeclaims"]
+        world.cluster.control(self._sync, watched)
 
     async def _sync(self) -> None:
-        groups, pods = self._cluster.all("podgroups"), self._cluster.all("pods")
-        if not is_running(self._world) or not groups:
+        if not is_running(self._world):
             return
+        cluster = self._cluster
+        books = Books(cluster.all("queues"))
+        groups = [each for each in cluster.all("podgroups") if each["spec"].get("queue") in books.queues]
+        groups = [each for each in groups if not is_leaving(each)]
+        if groups:
+            await Session(self._world, books).run(groups)
+        for name, queue in books.queues.items():
+            status = queue.get("status", {})
+            if change := merge_patch(status, status | books.status_of(name)):
+                await cluster.patch("queues", queue, {"status": change}, "/status")
+
+
+class Session:
+    """One pass over all PodGroups."""
+
+    def __init__(self, world: World, books: Books) -> None:
+        self._world, self._cluster, self._books = world, world.cluster, books
+        self._is_old = world.settings.has_old_volcano
+        self._has_plugin = world.settings.volcano == "mindcluster"
+        self._has_new_plugin = self._has_plugin and world.settings.mindcluster_version != "7.3"
+        placed = [pod for pod in self._cluster.all("pods") if _holds_a_node(pod)]
+        claims = {key_of(claim) for claim in self._cluster.all("persistentvolumeclaims")}
+        self._board = Board(self._cluster.all("nodes"), placed, claims)
+        self._ascend = AscendNodes(self._cluster, self._board)
+
+    async def run(self, groups: list[Json]) -> None:
         members = defaultdict(list)
-        for pod in pods:
+        for pod in sorted(self._cluster.all("pods"), key=_rank):
             if pod["spec"]["schedulerName"] == "volcano" and not is_leaving(pod):
                 members[key_of(pod)[0], pod["metadata"].get("annotations", {}).get(GROUP)].append(pod)
-        placed = [pod for pod in pods if "nodeName" in pod["spec"] and not has_ended(pod)]
-        board = Board(self._cluster.all("nodes"), placed)
+        for group in groups:
+            self._books.enter(group, [pod for pod in members[key_of(group)] if _holds_a_node(pod)])
         for group in sorted(groups, key=lambda each: each["metadata"]["creationTimestamp"]):
-            if is_leaving(group) or not self._cluster.get("queues", None, group["spec"].get("queue", "")):
-                continue
             if group.get("status", {}).get("phase", "Pending") == "Pending":
-                await self._enqueue(group, board, placed)
+                await self._enqueue(group)
             else:
-                await self._allocate(group, members[key_of(group)], board)
+                await self._allocate(group, members[key_of(group)])
 
-    async def _enqueue(self, group: Json, board: Board, placed: list[Json]) -> None:
-        needed = {name: quantity(amount) for name, amount in group["spec"].get("minResources", {}).items()}
-        queue, free = self._cluster.get("queues", None, group["spec"]["queue"]) or {}, board.all_free()
-        in_queue = [
-            pod for pod in placed if pod["metadata"].get("labels", {}).get("volcano.sh/queue-name") == key_of(queue)[1]
-        ]
-        used, limits = (
-            added_up(requests_of(pod["spec"]) for pod in in_queue),
-            queue.get("spec", {}).get("capability", {}),
-        )
-        is_admitted, event = queue.get("status", {}).get("state") == "Open", None
-        if self._has_ascend_plugin:
-            # The plugin only logs why it holds a job back.
-            is_admitted &= all(amount <= free[name] for name, amount in needed.items() if name.startswith(NPU_PREFIX))
-        elif any(needed.get(name, 0) + used[name] > quantity(limit) for name, limit in limits.items()):
+    async def _enqueue(self, group: Json) -> None:
+        job, verdicts, event = NpuJob(group, [], self._has_new_plugin), [], None
+        is_admitted = self._books.queues[group["spec"]["queue"]].get("status", {}).get("state") == "Open"
+        if self._has_plugin and job.resource:
+            # The plugin counts free NPUs, and then admits the job whatever its queue allows.
+            free = self._ascend.free_npus(job.resource)
+            is_admitted &= job.total <= free
+            if job.total > free and self._has_new_plugin:
+                message = f"require npu num is {job.total}, but cluster npu num is {free}"
+                verdicts.append(_unschedulable("JobEnqueueFailed", message))
+        elif short := self._books.short_in_queue(group):
             event = "queue resource quota insufficient"
-        elif any(amount > free[name] + (OVERCOMMIT - 1) * board.total[name] for name, amount in needed.items()):
+        elif not self._has_plugin and (short := self._books.short_in_cluster(group, self._board)):
             event = "resource in cluster is overused"
         if event:
-            await self._cluster.event(group, "PodGroup", "Unschedulable", event, "Normal")
+            named = "" if self._is_old else ": " + ", ".join(f"insufficient {name}" for name in short)
+            await self._cluster.event(group, "PodGroup", "Unschedulable", event + named, "Normal")
+        elif is_admitted:
+            self._books.reserve(group)
         # Every job shows this for a moment, and the condition stays once it is scheduled.
-        message = _gang_message(group, [], {})
-        await self._write(group, "Inqueue" if is_admitted and not event else "Pending", "Unschedulable", message)
+        phase = "Inqueue" if is_admitted and not event else "Pending"
+        await self._write_not_ready(group, phase, wording.gang(group, [], 0), verdicts)
 
-    async def _allocate(self, group: Json, pods: list[Json], board: Board) -> None:
-        minimum = group["spec"].get("minMember", 0)
-        waiting = sorted((pod for pod in pods if "nodeName" not in pod["spec"]), key=_rank)
-        if len(pods) < minimum or not pods:
+    async def _allocate(self, group: Json, pods: list[Json]) -> None:
+        waiting = [pod for pod in pods if "nodeName" not in pod["spec"]]
+        job = NpuJob(group, pods, self._has_new_plugin)
+        if not pods:
             return
-        kind, refusal = ascend_rules(group, pods) if self._has_ascend_plugin and waiting else (None, None)
-        if refusal:
-            await self._write(group, group["status"]["phase"], "Unschedulable", refusal, "JobValidateFailed")
+        has_all_pods = len(pods) >= group["spec"].get("minMember", 0)
+        attempt = self._attempt(group, job, waiting) if has_all_pods and waiting else Attempt()
+        chosen = {key_of(pod) for pod, _node in attempt.chosen}
+        unplaced = [pod for pod in waiting if key_of(pod) not in chosen]
+        if _is_whole(group, pods, unplaced):
+            notes = ascend_nodes.annotations_for(job) if self._has_plugin and chosen else {}
+            await all_of(self._bind(pod, node, notes.get(key_of(pod)[1], {})) for pod, node in attempt.chosen)
+            await self._write(group, "Running", [_SCHEDULED], sum(pod["status"]["phase"] == "Running" for pod in pods))
+            await self._cluster.event(group, "PodGroup", "Scheduled", "pod group is ready", "Normal")
+            await self._explain_all(group, unplaced, attempt, wording.NO_NODES)
             return
 
-        chosen, problems = self._choose(waiting, board, kind)
-        ready = [pod for pod in pods if key_of(pod)[1] not in problems]
-        of_task = Counter(pod["metadata"]["annotations"].get(TASK) for pod in ready)
-        task_minimums = group["spec"].get("minTaskMember", {})
-        tasks_are_met = minimum < sum(task_minimums.values()) or all(of_task[t] >= n for t, n in task_minimums.items())
-        is_whole = len(ready) >= minimum and tasks_are_met
-        if is_whole:
-            await all_of(self._bind(pod, node) for pod, node in chosen)
-            await self._write(group, "Running", "Scheduled", "", "tasks in gang are ready to be scheduled")
+        for pod, node in attempt.chosen:
+            self._board.take_back(pod, node)
+            self._books.charge(group, pod, -1)
+        phase = "Inqueue" if len(waiting) == len(pods) else "Unknown"
+        message = wording.gang(group, pods, len(chosen))
+        verdicts = attempt.verdicts + self._node_verdicts(attempt)
+        if has_all_pods and all(requests_of(pod["spec"]).keys() == {"pods"} for pod in unplaced):
+            # Volcano counts a pod without requests as ready, even if no node takes it.
+            await self._write(group, phase, [_SCHEDULED, *verdicts])
         else:
-            for pod, node in chosen:
-                board.take_back(pod, node)
-            phase = "Inqueue" if len(waiting) == len(pods) else "Unknown"
-            await self._write(group, phase, "Unschedulable", _gang_message(group, pods, problems))
-            await all_of(self._explain(pod, "Schedulable", _could_go_to(pod, node)) for pod, node in chosen)
-        unplaced = [pod for pod in waiting if key_of(pod)[1] in problems]
-        await all_of(self._explain(pod, "Unschedulable", problems[key_of(pod)[1]]) for pod in unplaced)
+            await self._write_not_ready(group, phase, message, verdicts)
+        await all_of(
+            self._explain(pod, "Schedulable", wording.could_go_to(pod, node, self._is_old))
+            for pod, node in attempt.chosen
+        )
+        await self._explain_all(group, unplaced, Attempt() if self._has_new_plugin else attempt, message)
 
-    def _choose(
-        self, pods: list[Json], board: Board, kind: str | None
-    ) -> tuple[list[tuple[Json, str]], dict[str, str]]:
-        chosen, problems = [], {}
-        for pod in pods:
-            node, reasons = board.find(pod, kind)
+    def _attempt(self, group: Json, job: NpuJob, waiting: list[Json]) -> Attempt:
+        attempt = Attempt(verdicts=self._job_verdicts(job))
+        if attempt.verdicts:
+            return attempt
+        assigned = self._assign_super_pods(job, waiting, attempt)
+        if attempt.verdicts or attempt.misfits:
+            return attempt
+        for pod in waiting:
+            if not self._books.has_room(group, pod):
+                break
+            name = key_of(pod)[1]
+            node, misfits = (assigned[name], {}) if name in assigned else self._find(job, pod)
             if node:
-                board.put(pod, node)
-                chosen.append((pod, node))
+                self._board.put(pod, node)
+                self._books.charge(group, pod)
+                attempt.chosen.append((pod, node))
                 # Trying it last spreads the pods, and keeps a large gang from passing every full node again.
-                board.nodes[node] = board.nodes.pop(node)
+                self._board.nodes[node] = self._board.nodes.pop(node)
                 continue
-            listed = ", ".join(sorted(f"{count} {reason}" for reason, count in reasons.items()))
-            if self._has_ascend_plugin:  # which comes with Volcano 1.7's wording
-                listed = re.sub(r"Insufficient [^,]+", "node(s) resource fit failed", listed)
-            nodes = "all" if self._has_ascend_plugin else f"0/{len(board.nodes)}"
-            problems[key_of(pod)[1]] = f"{nodes} nodes are unavailable: {listed}."
-        return chosen, problems
+            attempt.misfits[name] = misfits
+            if self._is_old:
+                break
+        return attempt
 
-    async def _bind(self, pod: Json, node: str) -> None:
-        binding = {"metadata": {key: pod["metadata"][key] for key in ("name", "uid")}, "target": {"name": node}}
+    def _assign_super_pods(self, job: NpuJob, waiting: list[Json], attempt: Attempt) -> dict[str, str]:
+        """The plugin picks nodes for all pods at once, however low minAvailable is."""
+        if not (self._has_plugin and job.rules and job.rules.in_super_pods) or len(waiting) < len(job.all_pods):
+            return {}
+        first, check = job.pods[0], functools.partial(self._ascend.refusal, job, job.pods[0])
+        fitting = [name for name in self._board.nodes if not self._board.misfit(first, name, check)]
+        names, problem = self._ascend.super_pod_nodes(job, fitting)
+        if not fitting:
+            attempt.misfits[key_of(first)[1]] = self._find(job, first)[1]
+        elif problem:
+            attempt.verdicts.append(_unschedulable("BatchOrderFailed" if self._has_new_plugin else problem, problem))
+        return {key_of(pod)[1]: name for pod, name in zip(job.pods, names, strict=False)}
+
+    def _find(self, job: NpuJob, pod: Json) -> tuple[str | None, dict[str, Misfit]]:
+        return self._board.find(pod, functools.partial(self._ascend.refusal, job, pod) if self._has_plugin else None)
+
+    def _job_verdicts(self, job: NpuJob) -> list[Json]:
+        refusals = job.refusals() if self._has_plugin else []
+        if self._has_new_plugin:
+            return [_unschedulable("JobValidateFailed", f"{each.reason}: {each.message}") for each in refusals[:1]]
+        return [_unschedulable(each.message, each.message) for each in refusals]
+
+    def _node_verdicts(self, attempt: Attempt) -> list[Json]:
+        if not self._has_plugin or not attempt.misfits:
+            return []
+        misfits = next(iter(attempt.misfits.values()))
+        message = self._unavailable(misfits)
+        if self._has_new_plugin:
+            return [_unschedulable("NodePredicateFailed", message + wording.plugin_reasons(misfits))]
+        return [_unschedulable(message, message)]
+
+    def _unavailable(self, misfits: dict[str, Misfit]) -> str:
+        return wording.unavailable(misfits, self._is_old, wraps_plugin=not self._has_new_plugin)
+
+    async def _bind(self, pod: Json, node: str, annotations: dict[str, str]) -> None:
+        metadata = {"name": pod["metadata"]["name"], "uid": pod["metadata"]["uid"], "annotations": annotations}
         try:
+            binding = {"metadata": metadata, "target": {"name": node}}
             await self._cluster.request("POST", path_of("pods", *key_of(pod)) + "/binding", binding)
         except ApiError as error:
             if error.status not in (404, 409):
                 raise
         else:
             pod["spec"]["nodeName"] = node  # until the watch says so
+            message = f"Successfully assigned {'/'.join(map(str, key_of(pod)))} to {node}"
+            self._cluster.background(self._cluster.event(pod, "Pod", "Scheduled", message, "Normal"))
+
+    async def _explain_all(self, group: Json, pods: list[Json], attempt: Attempt, otherwise: str) -> None:
+        """A cause that the Ascend plugin wrote on the PodGroup is not written on the pod."""
+        current = self._cluster.get("podgroups", *key_of(group)) or group
+        on_group = {each.get("message") for each in current.get("status", {}).get("conditions", [])}
+        writes = []
+        for pod in pods:
+            misfits = attempt.misfits.get(key_of(pod)[1])
+            message = otherwise if misfits is None else self._unavailable(misfits)
+            if misfits is None or message not in on_group:
+                writes.append(self._explain(pod, "Unschedulable", message))
+        await all_of(writes)
 
     async def _explain(self, pod: Json, reason: str, message: str) -> None:
         condition = {"type": "PodScheduled", "status": "False", "reason": reason, "message": message}
@@ -130,35 +226,43 @@ class Scheduler:
             await self._cluster.patch("pods", pod, {"status": {"conditions": [condition]}}, "/status")
             await self._cluster.event(pod, "Pod", "FailedScheduling", message)
 
-    async def _write(
-        self, group: Json, phase: str, kind: str, message: str, reason: str = "NotEnoughResources"
-    ) -> None:
+    async def _write_not_ready(self, group: Json, phase: str, message: str, verdicts: Sequence[Json]) -> None:
+        await self._write(group, phase, [_unschedulable("NotEnoughResources", message), *verdicts])
+        await self._cluster.event(group, "PodGroup", "Unschedulable", message)
+
+    async def _write(self, group: Json, phase: str, holding: list[Json], running: int = 0) -> None:
+        """No condition is ever removed. Those that hold now share a new transitionID."""
         status = group.get("status", {})
-        condition = {"type": kind, "status": "True", "reason": reason, **({"message": message} if message else {})}
-        conditions = {each["type"]: each for each in status.get("conditions", [])}
-        if status.get("phase") != phase or not condition.items() <= conditions.get(kind, {}).items():
-            conditions[kind] = {**condition, "transitionID": group["metadata"]["uid"], "lastTransitionTime": now()}
-            change = {"status": {"phase": phase, "conditions": list(conditions.values())}}
-            await self._cluster.patch("podgroups", group, change, "/status" if self._world.groups_have_status else "")
+        conditions = {(each["type"], each.get("reason")): each for each in status.get("conditions", [])}
+        known = [conditions.get((each["type"], each["reason"]), {}) for each in holding]
+        is_written = all(new.items() <= old.items() for new, old in zip(holding, known, strict=True))
+        session = known[0].get("transitionID")
+        same_session = [each for each in conditions.values() if each.get("transitionID") == session]
+        is_current = len(same_session) == len(known) and all(each in same_session for each in known)
+        if (status.get("phase"), status.get("running", 0)) == (phase, running) and is_written and is_current:
+            return
+        stamp = {"transitionID": str(uuid.uuid4()), "lastTransitionTime": now()}
+        for each in holding:
+            conditions[each["type"], each["reason"]] = each | stamp
+        change = {"status": {"phase": phase, "running": running or None, "conditions": list(conditions.values())}}
+        await self._cluster.patch("podgroups", group, change, "/status" if self._world.groups_have_status else "")
+
+
+def _unschedulable(reason: str, message: str) -> Json:
+    return {"type": "Unschedulable", "status": "True", "reason": reason, "message": message}
+
+
+def _holds_a_node(pod: Json) -> bool:
+    return "nodeName" in pod["spec"] and not has_ended(pod)
+
+
+def _is_whole(group: Json, pods: list[Json], unplaced: list[Json]) -> bool:
+    minimum, task_minimums = group["spec"].get("minMember", 0), group["spec"].get("minTaskMember", {})
+    of_task = Counter(pod["metadata"]["annotations"].get(TASK) for pod in pods)
+    of_task.subtract(pod["metadata"]["annotations"].get(TASK) for pod in unplaced)
+    tasks_are_met = minimum < sum(task_minimums.values()) or all(of_task[t] >= n for t, n in task_minimums.items())
+    return len(pods) - len(unplaced) >= minimum and tasks_are_met
 
 
 def _rank(pod: Json) -> tuple[int, str]:
     return len(pod["metadata"]["name"]), pod["metadata"]["name"]
-
-
-def _could_go_to(pod: Json, node: str) -> str:
-    return f"Pod {'/'.join(map(str, key_of(pod)))} can possibly be assigned to {node}, once minAvailable is satisfied"
-
-
-def _gang_message(group: Json, pods: list[Json], problems: dict[str, str]) -> str:
-    def listed(counts: dict[str, int]) -> str:
-        return ", ".join(sorted(f"{count} {what}" for what, count in counts.items() if count))
-
-    minimum = group["spec"].get("minMember", 0)
-    waiting = sum("nodeName" not in pod["spec"] for pod in pods)
-    counts = listed({"Pending": waiting, "Running": len(pods) - waiting, "minAvailable": minimum})
-    message = (
-        f"{minimum - len(pods) + waiting}/{len(pods)} tasks in gang unschedulable: pod group is not ready, {counts}"
-    )
-    causes = listed({"Unschedulable": len(problems), "Schedulable": waiting - len(problems)})
-    return f"{message}; Pending: {causes}" if waiting else message

@@ -228,7 +228,7 @@ def test_upstream_volcano_fills_in_defaults_validates_and_schedules_whole_gangs(
     with pytest.raises(ApiError, match="may not change fields"):
         lab.patch("jobs", "gang", {"spec": {"maxRetry": 9}})
 
-    wait_for_text(lab, "podgroups", "3/3 tasks in gang unschedulable")
+    wait_for_text(lab, "podgroups", "1/3 tasks in gang unschedulable")
     wait_for_text(lab, "pods", f"2 Insufficient {NPU}")
     assert not any("nodeName" in pod["spec"] for pod in lab.items("pods"))
     lab.patch("jobs", "gang", {"spec": {"minAvailable": 2}})
@@ -252,7 +252,7 @@ def test_mindclusters_volcano_stores_anything_and_applies_the_ascend_rules(lab):
     create_job(lab, "odd", 1, pod_spec(lab, "true", 3))
     create_job(lab, "brief", 1, pod_spec(lab, "true", 3, nodeSelector=A2), ttlSecondsAfterFinished=0)
     wait_for_job(lab, "lost", "Terminated")
-    wait_for_text(lab, "pods", "label [accelerator-type] Failed, value is module-910b-8")
+    wait_for_text(lab, "podgroups", "label [accelerator-type] Failed, value is module-910b-8")
     wait_for_text(lab, "podgroups", "req npu num<3> is invalid")
     lab.wait_for(lambda: not lab.get("jobs", "brief"), "the finished job to be removed")
 
