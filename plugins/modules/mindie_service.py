@@ -62,6 +62,9 @@ options:
       npus:
         description: NPUs of each pod. By default all of a node.
         type: int
+      memory:
+        description: Each pod's request and limit of memory, such as V(512Gi). By default they are 64Gi and 1000Gi.
+        type: str
       sp_block:
         description: On A3, the NPUs in one logical super-node. By default all of the instance.
         type: int
@@ -210,6 +213,7 @@ _SERVER = {
     "instances": _ONE,
     "nodes": _ONE,
     "npus": {"type": "int"},
+    "memory": {"type": "str"},
     "sp_block": {"type": "int"},
     "pod_template": _DICT,
 }

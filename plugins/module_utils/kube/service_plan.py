@@ -13,6 +13,7 @@ from ..jobs.shape import dig
 from ..mindie.fit import misfit
 from ..mindie.ranks import GLOBAL_TABLE, is_up, name_of
 from ..mindie.service import JOB_ID, Service
+from ..mindie.upgrade import unless_deployed_earlier
 from ..npu.hardware import Family
 from ..parallel import side_by_side
 from ..text import some
@@ -70,6 +71,8 @@ def plan_service(client: Client, service: Service, family: Family, recreate: boo
         if view is None:
             _require_own(client.get(resource_of(ASCEND_JOB), service.namespace, name), service)
         state = "restarted" if view and recreate and view.state in states.ENDED else "present"
+        if view and state == "present":
+            bundle = unless_deployed_earlier(bundle, view.job)
         one = plan_presence(
             client, ASCEND_JOB, view.job if view else None, bundle, state, recreate, False, has_namespace
         )

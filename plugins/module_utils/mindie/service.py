@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import json
+import re
 from dataclasses import dataclass
 from typing import Any, Mapping, Sequence
 
 from ..errors import InputError
 from ..jobs.ascend import ASCEND_JOB, WORKER
 from ..jobs.bundle import Bundle, bundle_from, with_labels
-from ..jobs.mindcluster import RING, SP_BLOCK, rank_table_map, require_schedulable
+from ..jobs.mindcluster import FAULT_RETRIES, RING, SP_BLOCK, rank_table_map, require_schedulable
 from ..jobs.overlay import overlaid
 from ..jobs.shape import Object, dig, mapping_at
 from ..jobs.template import check_template
@@ -25,6 +26,8 @@ JOB_ID = "jobID"
 # Not the coordinator's own name: Kubernetes would then set a variable that the controller misreads.
 SERVICE_NAME = "mindie-ms-coordinator-infer"
 _INFERENCE_PORT = 1025
+# As in the vendor's template: MindCluster moves an instance off a faulty card, however often that takes.
+FAULT_LABELS = {"fault-scheduling": "force", FAULT_RETRIES: "10000"}
 
 
 @dataclass(frozen=True)
@@ -60,6 +63,8 @@ def describe_service(given: Mapping[str, Any], namespace: str) -> Service:
         }
         for key, most in (("instances", 1000), ("nodes", 1000), ("npus", 64)):
             require_range(own[key], f"{part}.{key}", 1, most)
+        if own["memory"] is not None and not re.fullmatch(r"[1-9][0-9]{0,9}(\.[0-9]{1,3})?[MGT]i?", own["memory"]):
+            raise InputError(f"{part}.memory is {own['memory']!r}. Give an amount with its unit, such as 512Gi.")
         if own["sp_block"] is not None and model.family is not A3:
             raise InputError(f"{part}.sp_block is for A3 hardware only. Leave it out.")
     for part in (CONTROLLER, COORDINATOR):
@@ -84,10 +89,9 @@ def _bundle(options: Mapping[str, Any], release: Release, part: str, name: str, 
     companions, pods = [], own["nodes"] if part in SERVERS else own["replicas"]
     if part in SERVERS:
         role = {DEPLOY_SERVER: _deploy_server(release, part)}
-        metadata["labels"].update(role)
+        metadata["labels"].update({**role, **FAULT_LABELS})
         companions.append(rank_table_map(name, {**identity, **role, "mx-consumer-cim": "true"}))
         if family is A3:
-            metadata["labels"]["fault-scheduling"] = "force"
             metadata["annotations"] = {
                 SP_BLOCK: str(pods * own["npus"] if own["sp_block"] is None else own["sp_block"])
             }

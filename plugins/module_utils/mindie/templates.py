@@ -17,11 +17,13 @@ from .release import CONTROLLER, COORDINATOR, SERVERS, Release
 
 _FILES_DIR = "/mnt/configmap"
 _FILES_DIGEST = "npuops.ascend/files"
-# Requests and limits of CPU and memory, as in the vendor's manifests.
-_RESOURCES = {
-    CONTROLLER: (("4", "2Gi"), ("8", "4Gi")),
-    COORDINATOR: (("16", "12Gi"), ("64", "16Gi")),
-    **dict.fromkeys(SERVERS, (("16", "64Gi"), ("64", "256Gi"))),
+# As in the vendor's manifests. Those give a server either 64Gi to 256Gi or all of 1000Gi. The lower request fits every
+# node, and the higher limit every model.
+SERVER_LIMITS = {"memory": "1000Gi"}
+_REQUESTS_AND_LIMITS = {
+    CONTROLLER: ({"cpu": "4", "memory": "2Gi"}, {"cpu": "8", "memory": "4Gi"}),
+    COORDINATOR: ({"cpu": "16", "memory": "12Gi"}, {"cpu": "64", "memory": "16Gi"}),
+    **dict.fromkeys(SERVERS, ({"cpu": "16", "memory": "64Gi"}, SERVER_LIMITS)),
 }
 _LOG_VARIABLES = {CONTROLLER: "CONTROLLER_LOG_CONFIG_PATH", COORDINATOR: "COORDINATOR_LOG_CONFIG_PATH"}
 # A distributed pod runs many engines, on ports that boot.sh picks, and probe.sh knows only config.json's. This finds
@@ -81,8 +83,11 @@ def pod_template(options: Mapping[str, Any], release: Release, part: str, job_na
     container["securityContext"] = {"allowPrivilegeEscalation": False, "capabilities": {"drop": ["ALL"]}}
     fields = {"POD_IP": "status.podIP", "POD_UID": "metadata.uid", "POD_NAMESPACE": "metadata.namespace"}
     container["env"] = [field_variable(name, path) for name, path in fields.items()] + container["env"]
-    for side, (cpu, memory) in zip(("requests", "limits"), _RESOURCES[part]):
-        container.setdefault("resources", {}).setdefault(side, {}).update(cpu=cpu, memory=memory)
+    for side, amounts in zip(("requests", "limits"), _REQUESTS_AND_LIMITS[part]):
+        resources = container.setdefault("resources", {}).setdefault(side, {})
+        resources.update(amounts)
+        if own.get("memory"):
+            resources["memory"] = own["memory"]
     # Of an instance that is one engine across several nodes, only the first pod listens.
     if leads or part not in SERVERS or release.is_distributed(part):
         container.update(_probes(release, part))

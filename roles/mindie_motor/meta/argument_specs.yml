@@ -43,7 +43,8 @@ argument_specs:
       mindie_motor_prefill:
         type: dict
         default: {}
-        description: Its C(instances), the C(nodes) of each, the C(npus) on each node, C(sp_block) and C(pod_template).
+        description: Its C(instances), the C(nodes) of each, the C(npus) on each node, each pod's C(memory),
+          C(sp_block) and C(pod_template).
       mindie_motor_decode:
         type: dict
         default: {}

@@ -8,9 +8,11 @@ from ansible.module_utils.common.arg_spec import ArgumentSpecValidator
 
 from ansible_collections.npuops.ascend.plugins.module_utils.errors import InputError
 from ansible_collections.npuops.ascend.plugins.module_utils.jobs.ascend import ASCEND_JOB
+from ansible_collections.npuops.ascend.plugins.module_utils.jobs.changes import changes_between
 from ansible_collections.npuops.ascend.plugins.module_utils.jobs.nodes import NpuNode
 from ansible_collections.npuops.ascend.plugins.module_utils.mindie.fit import misfit
 from ansible_collections.npuops.ascend.plugins.module_utils.mindie.service import describe_service
+from ansible_collections.npuops.ascend.plugins.module_utils.mindie.upgrade import unless_deployed_earlier
 from ansible_collections.npuops.ascend.plugins.module_utils.npu.hardware import A2, A3
 from ansible_collections.npuops.ascend.plugins.module_utils.task import Task
 from ansible_collections.npuops.ascend.plugins.modules import mindie_service
@@ -103,7 +105,7 @@ def test_any_part_of_a_pod_can_be_overridden():
     made = objects(pod_template={"spec": {"hostIPC": True}}, decode={"pod_template": own})
     specs = [ASCEND_JOB.roles(made[f"mindie-server-{at}"])[0].template["spec"] for at in ("p0", "d0")]
     assert [(s["hostIPC"], s["containers"][0]["resources"]["limits"]["memory"]) for s in specs] == [
-        (True, "256Gi"),
+        (True, "1000Gi"),
         (True, "1Ti"),
     ]
 
@@ -136,3 +138,35 @@ def test_manifests_are_written_without_a_cluster(tmp_path):
     )
     with pytest.raises(InputError, match="its own dest"):
         render(job_id="other")
+
+
+def server_resources(job):
+    return job["spec"]["replicaSpecs"]["Master"]["template"]["spec"]["containers"][0]["resources"]
+
+
+@pytest.mark.parametrize("hardware", ["a2", "a3"])
+def test_servers_are_rescheduled_after_a_fault_on_all_hardware(hardware):
+    labels = objects(hardware=hardware)["mindie-server-d0"]["metadata"]["labels"]
+    assert (labels["fault-scheduling"], labels["fault-retry-times"]) == ("force", "10000")
+
+
+def test_a_servers_memory_is_an_option():
+    made = objects(decode={"memory": "600Gi"})
+    usual, given = server_resources(made["mindie-server-p0"]), server_resources(made["mindie-server-d0"])
+    assert (usual["requests"]["memory"], usual["limits"]["memory"]) == ("64Gi", "1000Gi")
+    assert "cpu" not in usual["limits"]
+    assert (given["requests"]["memory"], given["limits"]["memory"]) == ("600Gi", "600Gi")
+    with pytest.raises(InputError, match=r"prefill\.memory"):
+        objects(prefill={"memory": "600"})
+
+
+def test_a_server_that_the_first_release_deployed_is_left_running():
+    bundle = describe_service(options(), "chat").bundles[0]
+    live = json.loads(json.dumps(bundle.job))
+    for label in ("fault-scheduling", "fault-retry-times"):
+        del live["metadata"]["labels"][label]
+    server_resources(live)["limits"].update(cpu="64", memory="256Gi")
+    assert changes_between(live, bundle.job)
+    assert not changes_between(live, unless_deployed_earlier(bundle, live).job)
+    changed = describe_service(options(image="b"), "chat").bundles[0]
+    assert unless_deployed_earlier(changed, live) is changed
