@@ -9,7 +9,8 @@ module: npu_docker_run
 short_description: Run a Docker container with Ascend NPUs
 version_added: 1.0.0
 description:
-  - Adds the NPUs, the management devices, the driver, C(npu-smi), C(hccn.conf) and shared memory by itself.
+  - Adds the NPUs, the host's management devices, the driver, C(npu-smi), C(hccn.conf) and shared memory by itself.
+  - Warns of ids in E(ASCEND_RT_VISIBLE_DEVICES) that will hide the cards from CANN.
   - A missing device or mount, or an NPU that something else holds, is named before anything is created.
   - A changed option replaces the container. If the new one cannot start, the old one comes back.
 author: npuops (@npuops)
@@ -77,6 +78,14 @@ options:
     type: list
     elements: "str"
     default: []
+  devices:
+    description: More devices, such as V(/dev/fuse) or V(/dev/sda:/dev/data:r). NPUs go in O(npus).
+    type: list
+    elements: "str"
+    default: []
+  ipc_mode:
+    description: The IPC namespace. One of V(host), V(private), V(shareable), V(none) and V(container:<name>).
+    type: str
   network_mode:
     description: Such as V(host), which training on several hosts needs, or a network's name.
     type: str
@@ -107,7 +116,9 @@ options:
     type: bool
     default: false
   share:
-    description: Take NPUs even if another container or process holds them.
+    description:
+      - Take NPUs even if another container or process holds them.
+      - Programs that use HCCL on one NPU then need C(HCCL_NPU_SOCKET_PORT_RANGE=auto).
     type: bool
     default: false
   force:
@@ -184,6 +195,8 @@ ARGUMENTS = {
         "env": {"type": "dict"},
         "labels": {"type": "dict"},
         "volumes": {"type": "list", "elements": "str", "default": []},
+        "devices": {"type": "list", "elements": "str", "default": []},
+        "ipc_mode": {"type": "str"},
         "network_mode": {"type": "str"},
         "ports": {"type": "list", "elements": "str", "default": []},
         "ulimits": {"type": "list", "elements": "str", "default": []},

@@ -182,6 +182,8 @@ def test_both_ways_make_the_same_container(both, tmp_path, network):
         "env": {"LINES": "a\nb", "END": "a\r", "EMPTY": "", "SPACED": " $(x) "},
         "entrypoint": "/my program",
         "working_dir": "/usr",
+        "devices": ["/dev/zero:/dev/nought:r"],
+        "ipc_mode": None if network else "host",
         "shm_size": "1G" if network else None,
     }
     made = []
@@ -199,6 +201,7 @@ def test_both_ways_make_the_same_container(both, tmp_path, network):
     assert host.get("Privileged", False) == bool(network)
     assert host["NetworkMode"] in ([network] if network else ["default", "bridge"])  # by the engine's version
     assert len(host.get("PortBindings", ())) == (0 if network else 6)
+    assert (host["IpcMode"] == "host", host["Devices"][-1]["PathInContainer"]) == (not network, "/dev/nought")
     assert host["Ulimits"][1] == {"Name": "nofile", "Soft": 2048, "Hard": 4096}
     assert (host["RestartPolicy"], made[1]["Config"]["User"]) == ({"Name": "unless-stopped"}, "1000:1000")
 

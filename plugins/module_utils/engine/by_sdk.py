@@ -203,8 +203,9 @@ def _host_config(spec: Spec) -> dict[str, Any]:
             {"Type": "bind", "Source": source, "Target": target, "ReadOnly": read_only}
             for source, target, read_only in filter(None, binds.values())
         ],
-        "Devices": docker.utils.parse_devices(spec["devices"]),
+        "Devices": docker.utils.parse_devices(spec["devices"] + spec["more_devices"]),
         "GroupAdd": [str(group) for group in spec["groups"]],
+        "IpcMode": spec["ipc_mode"] or "",
         "NetworkMode": spec["network_mode"] or "default",
         "PortBindings": ports,
         "Privileged": spec["privileged"],

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import glob
 import os
 import re
 import secrets
@@ -19,8 +18,10 @@ from ..values import require_range
 from . import cards
 from .client import npus_of
 from .connect import connect
+from .devices import cards_on_host
 from .limits_and_ports import parse_ports, parse_ulimits
-from .spec import Spec, describe, recorded, require_name
+from .pitfalls import container_warnings
+from .spec import Spec, describe, recorded, require_name, unless_made_earlier
 
 _WAITING = re.compile(r"(\S*/)?((ba|da|a|z)?sh|cat|sleep \S+|tail -[fF] /dev/null|tee -a \S+/rank-all\.txt)")
 _WRAPPER = re.compile(r"(\S*/)?((ba|da|a|z)?sh -c |docker-init |tini )")
@@ -54,8 +55,11 @@ class Lifecycle:
         spec = describe(self.options, self.paths, self._choose_npus(), image_id)
         logs = ContainerLogs.parse(self.options["shared_logs"], self.name) if self.options["shared_logs"] else None
         spec = logs.wired(spec) if logs else spec
-        self._require_possible(spec, start)
+        for warning in container_warnings(self.options, spec["npus"], cards_on_host(self.paths.device_dir)):
+            self.task.warn(warning)
+        self._require_possible(unless_made_earlier(spec, self.old), start)
         changed = self._get_image(spec)
+        spec = unless_made_earlier(spec, self.old)
         create = spec != self.old
         if create:
             self._require_idle()
@@ -83,8 +87,7 @@ class Lifecycle:
         if isinstance(self.wish, list):
             return self.wish
         if self.wish == cards.ALL:
-            files = glob.glob(os.path.join(glob.escape(self.paths.device_dir), "davinci[0-9]*"))
-            ids = sorted(int(file.rpartition("davinci")[2]) for file in files if re.search(r"davinci[0-9]+$", file))
+            ids = cards_on_host(self.paths.device_dir)
             if not ids:
                 raise InputError(f"Missing on this host: {self.paths.device_dir}/davinciN. Is the driver loaded?")
             return ids

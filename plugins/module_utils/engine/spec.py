@@ -13,17 +13,22 @@ from ..npu.host import DRIVER_DIR, HCCN_CONF, NPU_SMI_PATHS, Paths
 from ..ownership import marks
 from ..values import as_text, parse_command, parse_environment, parse_size
 from .client import Container, environment_of, labels_of
+from .devices import npu_devices, parse_devices
+from .pitfalls import has_own_ipc
 
 Spec = Dict[str, Any]
 
 _SPEC_LABEL = "npuops.ascend/spec"
-_MANAGEMENT_DEVICES = ("davinci_manager", "devmm_svm", "hisi_hdc")
+_IPC_MODE = re.compile(r"host|private|shareable|none|container:[\w.-]+")
 _MOUNTED_IF_THERE = ("/usr/local/dcmi", "/etc/ascend_install.info", HCCN_CONF)
 _SINGLE_FLAGS = {
     "user": "--user", "working_dir": "--workdir", "network_mode": "--network", "restart_policy": "--restart",
-    "entrypoint": "--entrypoint", "shm_size": "--shm-size",
+    "entrypoint": "--entrypoint", "shm_size": "--shm-size", "ipc_mode": "--ipc",
 }  # fmt: skip
-_LIST_FLAGS = {"ports": "--publish", "ulimits": "--ulimit", "devices": "--device", "groups": "--group-add"}
+_LIST_FLAGS = {
+    "ports": "--publish", "ulimits": "--ulimit", "devices": "--device", "more_devices": "--device",
+    "groups": "--group-add",
+}  # fmt: skip
 
 
 def require_name(name: str, option: str) -> None:
@@ -33,12 +38,15 @@ def require_name(name: str, option: str) -> None:
 
 def describe(options: Mapping[str, Any], paths: Paths, npus: Sequence[int], image_id: str | None) -> Spec:
     """Raises if a device or a mount is missing."""
-    cards = [f"davinci{npu}" for npu in npus]
-    devices = {os.path.join(paths.device_dir, name): f"/dev/{name}" for name in (*cards, *_MANAGEMENT_DEVICES)}
+    if options["ipc_mode"] and not _IPC_MODE.fullmatch(options["ipc_mode"]):
+        raise InputError(
+            f"ipc_mode is {options['ipc_mode']!r}. Give host, private, shareable, none or container:<name>."
+        )
+    devices = npu_devices(paths.device_dir, npus)
+    more_devices = parse_devices(options["devices"], devices)
     mounts, env = _mounts(options, paths), parse_environment(options["env"], "env")
-    missing = [
-        path for path in (*devices, *(mount[0] for mount in mounts)) if path[0] == "/" and not os.path.exists(path)
-    ]
+    sources = [*devices, *(device.partition(":")[0] for device in more_devices), *(mount[0] for mount in mounts)]
+    missing = [path for path in sources if path.startswith("/") and not os.path.exists(path)]
     if missing:
         raise InputError(f"Missing on this host: {', '.join(missing)}. Check the driver, the NPU ids and the paths.")
     # Devices often belong to the group HwHiAiUser, whose number the image need not share.
@@ -56,6 +64,8 @@ def describe(options: Mapping[str, Any], paths: Paths, npus: Sequence[int], imag
         "shm_size": parse_size(options["shm_size"], "shm_size") if options["shm_size"] else None,
         "ulimits": [re.sub(r"^(\w+):", r"\1=", limit) for limit in options["ulimits"]],
         "devices": [f"{source}:{target}" for source, target in devices.items()],
+        "more_devices": more_devices,
+        "ipc_mode": options["ipc_mode"] or None,
         "groups": sorted(groups),
         "volumes": [":".join(mount) for mount in mounts],
     }
@@ -70,6 +80,14 @@ def recorded(container: Container) -> Spec:
     env = environment_of(container)
     policy = container["HostConfig"]["RestartPolicy"]["Name"] or "no"
     return {**spec, "env": {name: env.get(name) for name in spec["env"]}, "restart_policy": policy}
+
+
+def unless_made_earlier(spec: Spec, old: Spec) -> Spec:
+    """Release 1.0.0 passed fewer management devices. That alone is no reason to replace one of its containers."""
+    if not old or "ipc_mode" in old or not set(old["devices"]) <= set(spec["devices"]):
+        return spec
+    upgraded = {**old, "ipc_mode": None, "more_devices": [], "devices": spec["devices"], "groups": spec["groups"]}
+    return old if upgraded == spec else spec
 
 
 def labels_for(name: str, spec: Spec) -> dict[str, str]:
@@ -116,7 +134,7 @@ def _mounts(options: Mapping[str, Any], paths: Paths) -> list[list[str]]:
         usual = next(filter(os.path.isfile, NPU_SMI_PATHS), None) or shutil.which("npu-smi") or NPU_SMI_PATHS[0]
         ours.update({DRIVER_DIR: paths.driver_dir, NPU_SMI_PATHS[0]: paths.npu_smi or usual})
     mounts = {target: [os.path.abspath(source), target, "ro"] for target, source in ours.items()}
-    if not options["shm_size"]:
+    if not options["shm_size"] and has_own_ipc(options["ipc_mode"]):
         mounts["/dev/shm"] = ["/dev/shm", "/dev/shm", "rw"]
     for volume in options["volumes"]:
         match = re.fullmatch(r"(/[^:]*|\w[\w.-]*):(/[^:]*)(?::([\w,]+))?", volume.strip())

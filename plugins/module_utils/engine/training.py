@@ -17,6 +17,7 @@ from ..text import clean, last_lines, some
 from ..values import as_text, parse_environment, parse_npu_ids, require_range
 from . import cards
 from .connect import connect
+from .pitfalls import id_warnings
 from .spec import recorded, require_name
 
 _STATE_DIR = "/tmp/npuops-training"
@@ -109,7 +110,11 @@ class Training:
             return self._result(state == "started", {"pids": ""}, [])
         run = self._ask("")
         if state == "started":
-            return self._start(run, settings, wanted, recorded(found).get("npus") or [])
+            given = recorded(found).get("npus") or []
+            if given and not found["HostConfig"].get("Privileged"):
+                for warning in id_warnings(parse_environment(self.options["env"], "env"), given, given):
+                    self.task.warn(warning)
+            return self._start(run, settings, wanted, given)
         if state == "stopped" and run["pids"]:
             return self._stop(run)
         return self._result(False, run, sorted(self._held()))

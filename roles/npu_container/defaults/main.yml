@@ -13,6 +13,8 @@ npu_container_registry_password: null
 npu_container_user: null
 npu_container_env: null
 npu_container_volumes: []
+npu_container_devices: []
+npu_container_ipc_mode: null
 npu_container_shared_logs: null
 npu_container_network_mode: null
 npu_container_ports: []

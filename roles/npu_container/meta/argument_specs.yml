@@ -64,6 +64,14 @@ argument_specs:
         description: Mounts such as V(/data:/data:ro). The host's path must exist.
         elements: str
         default: []
+      npu_container_devices:
+        type: list
+        description: More devices, such as V(/dev/fuse) or V(/dev/sda:/dev/data:r). NPUs go in O(npu_container_npus).
+        elements: str
+        default: []
+      npu_container_ipc_mode:
+        type: str
+        description: The IPC namespace. One of V(host), V(private), V(shareable), V(none) and V(container:<name>).
       npu_container_network_mode:
         type: str
         description: Such as V(host), which training on several hosts needs, or a network's name.

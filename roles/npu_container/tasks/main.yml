@@ -1,6 +1,6 @@
 ---
 - name: Check the training options before a container is made or replaced
-  npuops.ascend.npu_docker_train: &training
+  npuops.ascend.npu_docker_train:
     state: validated
     container: "{{ _npu_container_name }}"
     name: "{{ npu_container_train_name }}"
@@ -28,6 +28,8 @@
     user: "{{ omit if npu_container_user is none else npu_container_user }}"
     env: "{{ omit if npu_container_env is none else npu_container_env }}"
     volumes: "{{ npu_container_volumes }}"
+    devices: "{{ npu_container_devices }}"
+    ipc_mode: "{{ npu_container_ipc_mode | default(omit, true) }}"
     shared_logs: "{{ npu_container_shared_logs | default(omit, true) }}"
     ports: "{{ npu_container_ports }}"
     ulimits: "{{ npu_container_ulimits }}"
@@ -47,8 +49,17 @@
 
 - name: Start, stop or look at the training run
   npuops.ascend.npu_docker_train:
-    <<: *training
     state: "{{ _npu_container_train_state }}"
+    container: "{{ _npu_container_name }}"
+    name: "{{ npu_container_train_name }}"
+    command: "{{ omit if npu_container_train_command is none else npu_container_train_command }}"
+    working_dir: "{{ omit if npu_container_train_working_dir is none else npu_container_train_working_dir }}"
+    env: "{{ omit if npu_container_train_env is none else npu_container_train_env }}"
+    log_file: "{{ omit if npu_container_train_log_file is none else npu_container_train_log_file }}"
+    busy_npus: "{{ omit if npu_container_train_busy_npus is none else npu_container_train_busy_npus }}"
+    wait_timeout: "{{ npu_container_train_wait_timeout }}"
+    stop_timeout: "{{ npu_container_train_stop_timeout }}"
+    docker_host: "{{ _npu_container_host.docker_host | default(omit, true) }}"
   register: npu_container_training
 
 - name: Report the training run
