@@ -19,6 +19,9 @@ error), `hang` (the run never ends) or `corrupt` (wrong results). Its other keys
     leaf, where: switch         every run of several nodes that has one under that leaf
     none of them                every run
 
+With `slight: true`, wrong results are too small for the tool's check of floats, and show only with whole numbers.
+A node may have a `super_pod`. Between its nodes traffic uses HCCS, and so meets no port and no leaf.
+
 A collective goes at the pace of its slowest part, so of several slow parts the worst one counts.
 """
 
@@ -41,6 +44,7 @@ class Constants:
     across: float = 90.0  # bus GB/s between two nodes of one leaf with 8 cards each
     card_exponent: float = 0.8  # bandwidth goes with (cards / 8) to this power
     group_exponent: float = -0.04  # and with (nodes / 2) to this one
+    super_pod: float = 0.97  # share of the bandwidth inside a node that is left between the nodes of a super-pod
     cross_leaf: float = 0.85  # share of the bandwidth that is left when a healthy run crosses leaves
     uplink_runs: float = 2.0  # whole-node runs that an uplink carries before they slow each other
     latency_us: float = 12.0  # for each doubling of the ranks
@@ -53,6 +57,7 @@ class Traffic:
     devices: Sequence[int]  # the same cards on every node
     op: str = "all_reduce"
     sizes: Sequence[int] = ()
+    datatype: str = "fp32"
 
 
 @dataclass(frozen=True)
@@ -67,6 +72,7 @@ class Host:
     leaf: str | None = None
     npus: int = 8
     model: str = ""
+    super_pod: int | None = None
 
 
 @dataclass(frozen=True)
@@ -77,6 +83,7 @@ class Fault:
     leaf: str | None = None
     where: str | None = None
     factor: float = 0.5
+    slight: bool = False
 
 
 def bus_factor(op: str, ranks: int) -> float:
@@ -106,7 +113,7 @@ class Fabric:
     def from_dict(cls, data: Mapping[str, Any]) -> Fabric:
         return cls(
             nodes={
-                name: Host(node.get("leaf"), int(node.get("npus", 8)), node.get("model") or "")
+                name: Host(node.get("leaf"), int(node.get("npus", 8)), node.get("model") or "", node.get("super_pod"))
                 for name, node in data["nodes"].items()
             },
             faults=[Fault(**fault) for fault in data.get("faults") or []],
@@ -137,7 +144,11 @@ class Fabric:
             raise ValueError(f"{fault} names an unknown card")
 
     def _leaves(self, traffic: Traffic) -> set[str | None]:
-        return {self.nodes[name].leaf for name in traffic.nodes}
+        return set() if self._over_hccs(traffic) else {self.nodes[name].leaf for name in traffic.nodes}
+
+    def _over_hccs(self, traffic: Traffic) -> bool:
+        super_pods = {self.nodes[name].super_pod for name in traffic.nodes}
+        return len(super_pods) == 1 and None not in super_pods
 
     def _uplink_load(self, runs: Iterable[Traffic]) -> Mapping[str | None, float]:
         """A ring leaves each leaf once, however many nodes it has there."""
@@ -150,9 +161,11 @@ class Fabric:
         return dict(load)
 
     def _faults_met(self, traffic: Traffic, leaves: set[str | None]) -> list[Fault]:
-        networked = len(traffic.nodes) > 1
+        networked = len(traffic.nodes) > 1 and not self._over_hccs(traffic)
 
         def met(fault: Fault) -> bool:
+            if fault.slight and "int" not in traffic.datatype:
+                return False
             if fault.leaf is not None:
                 return fault.leaf in leaves and (networked if fault.where == "switch" else len(leaves) > 1)
             return (fault.npu is None or fault.npu in traffic.devices) and (networked or fault.where != "port")
@@ -167,6 +180,8 @@ class Fabric:
         if len(traffic.nodes) == 1:
             return scale * constants.inside
         scale *= (len(traffic.nodes) / 2) ** constants.group_exponent
+        if self._over_hccs(traffic):
+            return scale * constants.inside * constants.super_pod
         if len(leaves) > 1:
             scale *= constants.cross_leaf * min(1.0, constants.uplink_runs / max(load[leaf] for leaf in leaves))
         return scale * constants.across

@@ -16,7 +16,11 @@ from lab.nodes import DECOY_NETWORK
 from lab.world import World
 
 # HCCL's return codes.
-PARAMETER, INTERNAL, UNAVAILABLE, TIMEOUT = 1, 4, 7, 9
+PARAMETER, MEMORY, INTERNAL, UNSUPPORTED, UNAVAILABLE, TIMEOUT = 1, 3, 4, 5, 7, 9
+# Faults of a node's software, which the model of the fabric knows nothing of.
+_MISHAPS = ("port_in_use", "no_memory", "tls")
+_REDUCED_EVERYWHERE = ("int8", "int32", "fp16", "fp32")
+_ALSO_REDUCED = {"910": ("int64",), "310p": ("int16",), "950": ("int16", "int64", "bfp16", "uint64", "fp64")}
 _ALLOWED = {"HCCL_CONNECT_TIMEOUT": range(120, 7201), "HCCL_RDMA_TC": range(0, 256, 4), "HCCL_RDMA_SL": range(8)}
 # A simulated run takes no time, so it waits this long for runs that were launched beside it.
 _SHORTEST_WAIT, _LONGEST_WAIT = 0.2, 5.0
@@ -30,24 +34,54 @@ class FabricService:
         self._model: tuple[str, Fabric] | None = None
 
     def measure(self, traffic: Traffic, alongside: Iterable[Traffic] = ()) -> Outcome:
-        """With the faults in faults.json as it is now: a list of faults, or that with `noise` and `seed`."""
-        path, nodes = self._world.instance.faults_file, self._world.nodes
-        given = json.loads(path.read_text()) if path.exists() else []
-        hosts = {name: {"leaf": node.leaf, "npus": node.npus, "model": node.model} for name, node in nodes.items()}
-        described = {**({"faults": given} if isinstance(given, list) else given), "nodes": hosts}
+        hosts = {
+            name: {"leaf": node.leaf, "npus": node.npus, "model": node.model, "super_pod": node.super_pod}
+            for name, node in self._world.nodes.items()
+        }
+        given = self._given()
+        faults = [fault for fault in given["faults"] if fault["kind"] not in _MISHAPS]
+        described = {**given, "faults": faults, "nodes": hosts}
         # A new model would draw the same noise again.
         if not self._model or self._model[0] != repr(described):
             self._model = repr(described), Fabric.from_dict(described)
         return self._model[1].measure(traffic, alongside)
+
+    def _given(self) -> Json:
+        """faults.json as it is now: a list of faults, or that with `noise` and `seed`."""
+        path = self._world.instance.faults_file
+        given = json.loads(path.read_text()) if path.exists() else []
+        return {"faults": given} if isinstance(given, list) else {"faults": [], **given}
+
+    def _mishap(self, run: Json) -> tuple[str, int] | None:
+        """How the run fails for a reason that is no fault of the hardware, if it does."""
+        first_ranks = {rank["node"]: rank["rank"] for rank in reversed(run["ranks"])}
+        nodes = [self._world.nodes[name] for name in first_ranks if name in self._world.nodes]
+        for fault in self._given()["faults"]:
+            if fault["kind"] == "no_memory" and fault["node"] in first_ranks:
+                return "refused", MEMORY
+            if fault["kind"] in _MISHAPS and fault["node"] in first_ranks:
+                return fault["kind"], first_ranks[fault["node"]]
+        for node in nodes:
+            types = (*_REDUCED_EVERYWHERE, *_ALSO_REDUCED.get(node.model, ("int16", "int64", "bfp16")))
+            lacks_op = node.model == "910" and run["op"] in ("all_gatherv", "reduce_scatterv", "alltoallvc")
+            if lacks_op or ("reduce" in run["op"] and run["datatype"] not in types):
+                return "dead", UNSUPPORTED
+        return None
 
     async def serve(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
         self._starting.add(writer)
         try:
             with suppress(asyncio.IncompleteReadError, ConnectionError):
                 header, *records = (await reader.readuntil(b"\x1d"))[:-1].decode(errors="replace").split("\x1e")
-                op, npus, *sizes = header.split()
+                op, datatype, npus, *sizes = header.split()
                 ranks = [_rank(number, record) for number, record in enumerate(records)]
-                run = {"op": op, "npus": int(npus), "sizes": list(map(int, sizes)), "ranks": ranks}
+                run = {
+                    "op": op,
+                    "datatype": datatype,
+                    "npus": int(npus),
+                    "sizes": list(map(int, sizes)),
+                    "ranks": ranks,
+                }
                 outcome, detail, times = await self._run(writer, run)
                 with self._world.instance.runs_file.open("a") as file:
                     print(json.dumps({**run, "outcome": outcome, "time": time.time()}), file=file)
@@ -64,12 +98,12 @@ class FabricService:
     async def _run(self, token: object, run: Json) -> tuple[str, int, list[float]]:
         self._starting.discard(token)
         ranks = run["ranks"]
-        refusal = _refusal(ranks, run["npus"])
+        refusal = _refusal(ranks, run["npus"]) or self._mishap(run)
         if refusal:
             return *refusal, []
         nodes = list(dict.fromkeys(rank["node"] for rank in ranks))
         devices = [rank["device"] for rank in ranks if rank["node"] == nodes[0]]
-        self._running[token] = traffic = Traffic(nodes, devices, run["op"], run["sizes"])
+        self._running[token] = traffic = Traffic(nodes, devices, run["op"], run["sizes"], run["datatype"])
         others, started = dict(self._running), time.monotonic()
         while time.monotonic() - started < (_LONGEST_WAIT if self._starting else _SHORTEST_WAIT):
             await asyncio.sleep(0.02)

@@ -20,7 +20,7 @@ INTERFACE = "enp189s0f0"
 DECOY = "bmc0"
 DECOY_NETWORK = "198.18."
 DEVICE_INFO = "mindx-dl-deviceinfo-"
-CHANGEABLE = ("leaf", "unhealthy", "labels")  # while the node runs
+CHANGEABLE = ("leaf", "unhealthy", "labels", "switch_status")  # while the node runs
 # By the collection's name for the model: chip, its name, accelerator-type, memory.
 MODELS = {
     "910": ("Ascend910", "910ProB", "module", "32G"),
@@ -28,6 +28,7 @@ MODELS = {
     "a2-16": ("Ascend910", "910B2C", "module-910b-16", "64G"),
     "a3": ("Ascend910", "Ascend910", "module-a3-16", "64G"),
     "a3-super-pod": ("Ascend910", "Ascend910", "module-a3-16-super-pod", "64G"),
+    "950": ("npu", "Ascend950DT", None, "128G"),
     "310p": ("Ascend310P", "310P3", None, "21G"),
 }
 
@@ -42,6 +43,10 @@ class Node:
     unhealthy: list[int] = field(default_factory=list)  # cards that the device plugin holds back
     labels: dict[str, str | None] = field(default_factory=dict)  # None removes one of the usual labels
     driver: str = "25.0.rc1.1"
+    plugin: str = "7.3"  # the device plugin: MindCluster's 7.3 or 26.1, or cce
+    super_pod: int | None = None
+    cabled: bool = True  # False: its RoCE ports have no link and no address
+    switch_status: str = "Healthy"  # of an A3 node's HCCS switch
     # Filled in by the lab.
     number: int = 0
     address: str = ""
@@ -53,7 +58,11 @@ class Node:
 
     @property
     def resource(self) -> str:
-        return f"huawei.com/{self.chip}"
+        return "huawei.com/ascend-1980" if self.plugin == "cce" else f"huawei.com/{self.chip}"
+
+    @property
+    def has_roce(self) -> bool:
+        return self.cabled and self.model != "950"
 
     @property
     def healthy(self) -> list[int]:
@@ -63,7 +72,7 @@ class Node:
         return ",".join(f"{self.chip}-{card}" for card in cards)
 
     def card_address(self, card: int) -> str:
-        return f"10.{100 + card}.{self.number // 250}.{self.number % 250 + 1}"
+        return f"10.{100 + card}.{self.number // 250}.{self.number % 250 + 1}" if self.has_roce else ""
 
 
 def default_nodes(count: int, npus: int) -> list[Node]:
@@ -135,17 +144,19 @@ def _write_files(world: World, node: Node, root: Path) -> None:
         folder.mkdir(parents=True, exist_ok=True)
     shutil.copy(world.instance.state["driver_library"], driver / "lib64/driver")
     cards = range(node.npus)
+    addresses = "".join(f"address_{at}={node.card_address(at)}\nnetmask_{at}=255.255.0.0\n" for at in cards)
+    management = ("uburma/uburma0", "ummu/tid") if node.model == "950" else ("devmm_svm",)
     files = {
         f"{DRIVER}/version.info": f"Version={node.driver}\npackage_version={node.driver}\n",
         # Under lib64, because that reaches every container that gets the driver.
         f"{DRIVER}/lib64/lab/name": node.name,
         f"{DRIVER}/lib64/lab/node.json": json.dumps(asdict(node)),
         "/etc/ascend_install.info": "Driver_Install_Path_Param=/usr/local/Ascend\n",
-        "/etc/hccn.conf": "".join(f"address_{at}={node.card_address(at)}\nnetmask_{at}=255.255.0.0\n" for at in cards),
+        "/etc/hccn.conf": addresses if node.has_roce else "",
         "/etc/hosts": "127.0.0.1 localhost\n",
         "/etc/localtime": "",
         "/etc/resolv.conf": containers.NO_DNS,
-        **{f"/dev/{name}": "" for name in ("davinci_manager", "devmm_svm", "hisi_hdc")},
+        **{f"/dev/{name}": "" for name in ("davinci_manager", "hisi_hdc", *management)},
         **{f"/dev/davinci{card}": "" for card in cards},
     }
     for path, content in files.items():
@@ -154,7 +165,6 @@ def _write_files(world: World, node: Node, root: Path) -> None:
 
 
 def _manifest(world: World, node: Node) -> Json:
-    chip, chip_name, accelerator_type, memory = MODELS[node.model]
     is_arm, state = platform.machine() == "aarch64", world.instance.state
     architecture = "arm64" if is_arm else "amd64"
     labels: dict[str, str | None] = {
@@ -164,18 +174,12 @@ def _manifest(world: World, node: Node) -> Json:
         "host-arch": "huawei-arm" if is_arm else "huawei-x86",
     }
     capacity = {"cpu": "192", "memory": "1536Gi", "ephemeral-storage": "1Ti", "pods": "110"}
-    allocatable, annotations = dict(capacity), {}
+    allocatable = dict(capacity)
+    annotations: dict[str, str] = {}
     if node.npus:
-        labels |= {
-            "accelerator": f"huawei-{chip}",
-            "accelerator-type": accelerator_type,
-            "servertype": f"{chip}-20",
-            "node.kubernetes.io/npu.chip.name": chip_name,
-            "mind-cluster/npu-chip-memory": memory,
-        }
+        labels |= _npu_labels(node)
         capacity[node.resource], allocatable[node.resource] = str(node.npus), str(len(node.healthy))
-        cards = {node.card_names([at]): {"IP": node.card_address(at), "SuperDeviceID": 0} for at in range(node.npus)}
-        annotations["baseDeviceInfos"] = json.dumps(cards)
+        annotations = _npu_annotations(node)
     addresses = {"InternalIP": node.address, "Hostname": node.name, "InternalDNS": "localhost"}
     return {
         "metadata": {
@@ -194,7 +198,33 @@ def _manifest(world: World, node: Node) -> Json:
     }
 
 
+def _npu_labels(node: Node) -> dict[str, str | None]:
+    if node.plugin == "cce":
+        return {"accelerator/huawei-npu": "ascend-1980", "host-arch": None}
+    chip, chip_name, accelerator_type, memory = MODELS[node.model]
+    labels: dict[str, str | None] = {
+        "accelerator": f"huawei-{chip}",
+        "accelerator-type": accelerator_type,
+        "servertype": f"{chip}-20",
+        "node.kubernetes.io/npu.chip.name": chip_name,
+        "mind-cluster/npu-chip-memory": memory,
+    }
+    if node.plugin == "26.1":
+        labels |= {"accelerator-type": None, "host-arch": None, "huawei.com/driver.version": node.driver}
+    return labels
+
+
+def _npu_annotations(node: Node) -> dict[str, str]:
+    if node.plugin == "cce":
+        return {}
+    cards = {node.card_names([at]): {"IP": node.card_address(at), "SuperDeviceID": 0} for at in range(node.npus)}
+    return {
+        "baseDeviceInfos": json.dumps(cards),
+        "superPodID": str(-1 if node.super_pod is None else node.super_pod),
+        "product-serial-number": f"LAB{node.number:05}",
+    }
+
+
 def is_built_like(node: Node, described: Json | None) -> bool:
-    return bool(
-        described and all(getattr(node, key) == described[key] for key in ("model", "npus", "containerless", "driver"))
-    )
+    built = ("model", "npus", "containerless", "driver", "plugin", "super_pod", "cabled")
+    return bool(described and all(getattr(node, key) == described[key] for key in built))

@@ -8,6 +8,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/resource.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "node.h"
@@ -17,8 +18,8 @@ const int RECORD = 4096, MOST_SIZES = 2048;
 const int INVALID_DEVICE = 107001, DRIVER_ERROR = 507899;
 
 struct Answer {
-    char outcome[32];  // ok, corrupt, dead, hang, refused (no communicator), no_root_info or not_started
-    int detail;        // the rank with wrong results, or HCCL's return code
+    char outcome[32];  // ok, corrupt, dead, hang, refused (no communicator), no_root_info, not_started, port_in_use or tls
+    int detail;        // the rank that is at fault, or HCCL's return code
     float times[MOST_SIZES];
 };
 
@@ -68,11 +69,11 @@ static void describe_rank(char *record, int card)
     fclose(out);
 }
 
-static void ask(int fabric, const char *op, int npus, long long *sizes, int count, char *records, Answer &answer)
+static void ask(int fabric, const char *op, const Options &o, long long *sizes, int count, char *records, Answer &answer)
 {
     strcpy(answer.outcome, "not_started");
     if (fabric < 0) return;
-    dprintf(fabric, "%s %d", op, npus);
+    dprintf(fabric, "%s %s %d", op, o.type, o.npus);
     for (int index = 0; index < count; index++) dprintf(fabric, " %lld", sizes[index]);
     for (int each = 0; each < ranks; each++) dprintf(fabric, "\x1e%s", records + each * RECORD);
     dprintf(fabric, "\x1d");
@@ -103,6 +104,20 @@ static void print_rows(Options &o, const char *op, long long *sizes, int count, 
     }
 }
 
+// The tool prints only return codes. The cause is in CANN's log of the process.
+static void write_plog(const char *message)
+{
+    const char *root = getenv("ASCEND_PROCESS_LOG_PATH");
+    if (!root) return;
+    char path[4200];
+    snprintf(path, sizeof path, "%s/debug/plog/plog-%d_20260310080001120.log", root, getpid());
+    for (char *slash = path; (slash = strchr(slash + 1, '/'));) *slash = 0, mkdir(path, 0750), *slash = '/';
+    if (FILE *file = fopen(path, "w")) {
+        fprintf(file, "[ERROR] HCCL(%d,):2026-03-10-08:00:01.120.331 [op_base.cc:1] [%d]%s\n", getpid(), getpid(), message);
+        fclose(file);
+    }
+}
+
 static int report(Options &o, const char *op, long long *sizes, int count, const Answer &answer)
 {
     if (rank == o.root)
@@ -113,7 +128,15 @@ static int report(Options &o, const char *op, long long *sizes, int count, const
         print_rows(o, op, sizes, count, answer);
         return 0;
     }
+    if (among(answer.outcome, " port_in_use tls ")) {
+        bool tls = !strcmp(answer.outcome, "tls");
+        if (rank == answer.detail)
+            write_plog(tls ? "The tlsStatus of inconsistent ranks are [Enable]." : "host nic listen start failed, port[60000], return[11]");
+        printf("hccl interface return err ./common/src/hccl_test_common.cc:538, retcode: %d \n", !tls ? 11 : NEW ? 1 : 9);
+        return 0;
+    }
     if (!strcmp(answer.outcome, "dead")) {
+        if (answer.detail == 9) write_plog("[TaskExecStage][Timeout][HOST]Task run failed, taskType[Notify Wait]");
         printf("hccl interface return err ./opbase_test/hccl_allreduce_rootinfo_test.cc:136, retcode: %d \n", answer.detail);
         printf("hccl_op_base execute failed, Detailed logs are stored at the default path: /root/ascend/log/%s", NEW ? "\n" : "");
         if (!NEW) puts("This is an error in opbase_test_by_data_size.");
@@ -143,7 +166,7 @@ static int run(Options &o, int fabric)
     MPI_Request request;
     MPI_Igather(record, RECORD, MPI_CHAR, records, RECORD, MPI_CHAR, 0, MPI_COMM_WORLD, &request);
     sleep_until(&request);
-    if (rank == 0) ask(fabric < 0 ? connect_to_fabric() : fabric, op, o.npus, sizes, count, records, answer);
+    if (rank == 0) ask(fabric < 0 ? connect_to_fabric() : fabric, op, o, sizes, count, records, answer);
     MPI_Ibcast(&answer, sizeof answer, MPI_CHAR, 0, MPI_COMM_WORLD, &request);
     sleep_until(&request);
     return code ? code : report(o, op, sizes, count, answer);

@@ -23,7 +23,7 @@ if TYPE_CHECKING:
 
 BACK_OFF = 2.0  # a real kubelet starts at 10 s
 _ASCEND_RUNTIME_MOUNTS = (f"{DRIVER}/lib64", f"{DRIVER}/include", "/usr/local/dcmi", "/usr/local/bin/npu-smi")
-_MANAGEMENT_DEVICES = ("/dev/davinci_manager", "/dev/devmm_svm", "/dev/hisi_hdc")
+_MANAGEMENT_DEVICES = ("/dev/davinci_manager", "/dev/devmm_svm", "/dev/hisi_hdc", "/dev/uburma", "/dev/ummu")
 # Those that Docker grants anyway, and the one for pinned memory.
 _HARMLESS_CAPABILITIES = (
     "CHOWN",

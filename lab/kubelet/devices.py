@@ -34,13 +34,13 @@ class DevicePlugin:
         self._held[node.name].pop(pod["metadata"]["uid"], None)
 
     async def publish(self) -> None:
-        nodes = [node for node in self._world.nodes.values() if node.npus]
+        nodes = [node for node in self._world.nodes.values() if node.npus and node.plugin != "cce"]
         self._published = {node.name: self._published.get(node.name) for node in nodes}
         await all_of(self._publish(node) for node in nodes if self._published[node.name] != self._summary(node))
 
     def _summary(self, node: Node) -> object:
         # A large lab would spend its time on these writes, so container-less nodes do not report what is in use.
-        return id(node), tuple(node.unhealthy), node.containerless or self.free(node)
+        return id(node), tuple(node.unhealthy), node.switch_status, node.containerless or self.free(node)
 
     async def _publish(self, node: Node) -> None:
         levels = dict.fromkeys(("fault_level", "fault_handling"), "SeparateNPU")
@@ -58,16 +58,19 @@ class DevicePlugin:
         cards = {node.resource + suffix: value for suffix, value in lists.items()}
         info = {
             "DeviceInfo": {"DeviceList": cards, "UpdateTime": int(time.time())},
-            "SuperPodID": -1,
+            "SuperPodID": -1 if node.super_pod is None else node.super_pod,
             "ServerIndex": -1,
         }
+        data = {"DeviceInfoCfg": json.dumps({**info, "CheckCode": ""}), "ManuallySeparateNPU": ""}
+        if node.model.startswith("a3"):
+            data["SwitchInfoCfg"] = _switch_report(node.switch_status)
         config_map = {
             "metadata": {
                 "name": DEVICE_INFO + node.name,
                 "namespace": "kube-system",
                 "labels": {"mx-consumer-cim": "true"},
             },
-            "data": {"DeviceInfoCfg": json.dumps({**info, "CheckCode": ""}), "ManuallySeparateNPU": ""},
+            "data": data,
         }
         cluster, summary = self._world.cluster, self._summary(node)
         if cluster.get("configmaps", "kube-system", DEVICE_INFO + node.name):
@@ -77,14 +80,24 @@ class DevicePlugin:
         self._published[node.name] = summary
 
 
+def _switch_report(status: str) -> str:
+    level = {"Healthy": "", "SubHealthy": "SubHealthFault", "UnHealthy": "Separate"}[status]
+    fault = json.dumps({"AssembledFaultCode": "[0x00f1ff09,155912,npu,na]", "SwitchChipId": 0, "SwitchPortId": 4})
+    return json.dumps({"FaultCode": [fault] if level else [], "FaultLevel": level, "NodeStatus": status})
+
+
 def annotations_for(node: Node, pod: Json, cards: list[int]) -> dict[str, str]:
-    """The same cards in different orders, as on a real cluster."""
+    """The same cards in different orders, as on a real cluster. What CCE writes is not known, so it writes nothing."""
+    if node.plugin == "cce":
+        return {}
     devices = [{"device_id": str(card), "device_ip": node.card_address(card)} for card in cards]
     configuration = {"pod_name": pod["metadata"]["name"], "server_id": node.address, "devices": devices}
+    configuration["super_pod_id"] = -1 if node.super_pod is None else node.super_pod
+    key = f"ascend.kubectl.kubernetes.io/ascend-{'npu' if node.model == '950' else '910'}-configuration"
     return {
         node.resource: node.card_names(cards[1:] + cards[:1]),
         "huawei.com/AscendReal": node.card_names(cards),
         "huawei.com/kltDev": node.card_names(cards[::-1]),
         "predicate-time": str(time.time_ns()),
-        "ascend.kubectl.kubernetes.io/ascend-910-configuration": json.dumps({**configuration, "host_ip": node.address}),
+        key: json.dumps({**configuration, "host_ip": node.address}),
     }

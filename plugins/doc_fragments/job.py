@@ -80,10 +80,13 @@ options:
     type: int
   hardware:
     description:
-      - The model of server, which decides the resource name and the C(accelerator-type) selector.
-      - Found from the nodes' labels when they are all of one model.
+      - The model of server, such as V(a2), V(a3) or V(950), or the C(accelerator-type) that its nodes carry.
+      - It decides the resource name, the node selector and MindCluster's schedule policy.
+      - Found from the nodes when they are all of one model.
     type: str
-    choices: ["910", 910-half, 910-card, a2, a2-16, a2-card, a3, a3-super-pod, 310p]
+  resource:
+    description: The name under which the nodes offer their NPUs, at a site that has its own. Found from the nodes.
+    type: str
   queue:
     description: Volcano queue. V(default) if left out.
     type: str
@@ -130,7 +133,7 @@ options:
     description: How often the job starts again after a pod fails.
     type: int
   sp_block:
-    description: NPUs in one logical super-node, on A3. A training job on V(a3-super-pod) takes all its NPUs by default.
+    description: NPUs in one logical super-pod, on A3. On V(a3-super-pod), the largest block that fits by default.
     type: int
   pod_template:
     description:

@@ -72,6 +72,6 @@ options:
   timeout:
     description:
       - Seconds after which a run counts as hung and its ranks are killed.
-      - By default C(HCCL_CONNECT_TIMEOUT) plus 50 s, plus time that grows with the ranks and the bytes.
+      - By default 50 s more than HCCL's own time-outs, plus time that grows with the ranks and the bytes.
     type: int
 """

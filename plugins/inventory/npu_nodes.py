@@ -10,11 +10,14 @@ version_added: 1.0.0
 description:
   - Reads a file whose name ends in C(npu_nodes.yml) or C(npu_nodes.yaml), and fills the group C(npu_nodes) with every
     node that offers Ascend NPUs or is labelled as having them.
-  - Adds the groups C(model_<model>), C(arch_<architecture>), C(leaf_<leaf>) and C(health_<health>).
+  - Adds the groups C(model_<model>), C(arch_<architecture>), C(leaf_<leaf>), C(super_pod_<id>) and C(health_<health>).
   - Sets C(ansible_host), C(npu_node_name), C(npu_model), C(npu_architecture), C(npu_leaf), C(npu_health), C(npu_count),
-    C(npu_allocatable) and C(npu_labels) on each host.
-  - Health is V(down) for a node that is not ready, V(degraded) for one that holds NPUs back or is quarantined,
-    V(cordoned), or else V(healthy). It is the cluster's own view, and no test result.
+    C(npu_allocatable) and C(npu_labels) on each host, and C(npu_super_pod) and C(npu_serial) where they are known.
+  - A node's leaf switch comes from O(leaf_label), or else from MindCluster's table of switches, or else from Volcano's
+    HyperNodes.
+  - Health is V(down) for a node that is not ready, V(degraded) for one that holds NPUs back, has a fault
+    in its switch or server, or is quarantined, V(cordoned), or else V(healthy).
+    It is the cluster's own view, and no test result.
   - The path of the kubeconfig and the context go into C(npu_kubeconfig) and C(npu_context), so that the collection's
     roles work on the same cluster. The other connection options serve this plugin alone.
 author: npuops (@npuops)
@@ -35,6 +38,9 @@ options:
     description: The node label that names a node's leaf switch.
     type: str
     default: npuops.ascend/leaf
+  resource:
+    description: The name under which the nodes offer their NPUs, if the site has its own. Sets C(npu_resource).
+    type: str
 """
 
 EXAMPLES = r"""
@@ -58,14 +64,23 @@ from ansible.plugins.inventory import BaseInventoryPlugin, Cacheable, Constructa
 
 from ..module_utils.errors import NpuOpsError
 from ..module_utils.jobs.hardware_labels import architecture_of
+from ..module_utils.jobs.node_faults import NodeFault
 from ..module_utils.jobs.nodes import NpuNode
 from ..module_utils.jobs.quarantine import FAULTY
 from ..module_utils.kube.connection import CONNECTION_OPTIONS, client_for
+from ..module_utils.kube.node_records import Place, read_node_records, read_places
 from ..module_utils.kube.resources import NODES
+from ..module_utils.npu.resource_names import require_card_resource
 from ..plugin_utils.controller_action import plain_arguments
 
 GROUP = "npu_nodes"
-_GROUPED_BY = {"model": "npu_model", "arch": "npu_architecture", "leaf": "npu_leaf", "health": "npu_health"}
+_GROUPED_BY = {
+    "model": "npu_model",
+    "arch": "npu_architecture",
+    "leaf": "npu_leaf",
+    "super_pod": "npu_super_pod",
+    "health": "npu_health",
+}
 
 
 class InventoryModule(BaseInventoryPlugin, Constructable, Cacheable):
@@ -89,6 +104,8 @@ class InventoryModule(BaseInventoryPlugin, Constructable, Cacheable):
         for option in ("kubeconfig", "context"):
             if isinstance(connection[option], str):
                 inventory.set_variable(GROUP, f"npu_{option}", connection[option])
+        if self.get_option("resource"):
+            inventory.set_variable(GROUP, "npu_resource", self.get_option("resource"))
         for variables in hosts:
             self._add(variables["npu_node_name"], variables)
 
@@ -101,12 +118,17 @@ class InventoryModule(BaseInventoryPlugin, Constructable, Cacheable):
         return options
 
     def _read_hosts(self, connection: dict[str, Any]) -> list[dict[str, Any]]:
-        selector = self.get_option("label_selector") or ""
+        selector, resource = self.get_option("label_selector") or "", self.get_option("resource")
         try:
-            nodes = client_for(connection).list(NODES, keep=NpuNode.from_object, labelSelector=selector)
+            require_card_resource(resource)
+            client = client_for(connection)
+            listed = client.list(NODES, keep=lambda node: NpuNode.from_object(node, resource), labelSelector=selector)
+            nodes = [node for node in listed if node.has_npus]
+            records = read_node_records(client)
+            places = read_places(client, records, nodes, self.get_option("leaf_label"))
         except NpuOpsError as error:
             raise AnsibleParserError(str(error)) from None
-        return [_variables(node, self.get_option("leaf_label")) for node in nodes if node.has_npus]
+        return [_variables(node, places[node.name], records.faults_of(node.name)) for node in nodes]
 
     def _add(self, name: str, variables: dict[str, Any]) -> None:
         self.inventory.add_host(name, GROUP)
@@ -124,14 +146,16 @@ class InventoryModule(BaseInventoryPlugin, Constructable, Cacheable):
         self._add_host_to_keyed_groups(self.get_option("keyed_groups"), variables, name, strict)
 
 
-def _variables(node: NpuNode, leaf_label: str) -> dict[str, Any]:
+def _variables(node: NpuNode, place: Place, faults: list[NodeFault]) -> dict[str, Any]:
     variables = {
         "ansible_host": node.address,
         "npu_node_name": node.name,
         "npu_model": node.model.name if node.model else "unknown",
         "npu_architecture": architecture_of(node),
-        "npu_leaf": node.labels.get(leaf_label),
-        "npu_health": _health(node),
+        "npu_leaf": place.leaf,
+        "npu_super_pod": place.super_pod,
+        "npu_serial": place.serial,
+        "npu_health": _health(node, faults),
         "npu_count": node.capacity,
         "npu_allocatable": node.allocatable,
         "npu_labels": node.labels,
@@ -139,9 +163,10 @@ def _variables(node: NpuNode, leaf_label: str) -> dict[str, Any]:
     return {name: value for name, value in variables.items() if value is not None}
 
 
-def _health(node: NpuNode) -> str:
+def _health(node: NpuNode, faults: list[NodeFault]) -> str:
     if not node.ready:
         return "down"
-    if FAULTY in node.annotations or not 0 < node.capacity == node.allocatable:
+    holds_back = node.allocatable < node.capacity or not (node.capacity or node.shared)
+    if FAULTY in node.annotations or holds_back or any(fault.stops_node for fault in faults):
         return "degraded"
     return "cordoned" if node.cordoned else "healthy"

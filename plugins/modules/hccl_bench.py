@@ -20,7 +20,8 @@ extends_documentation_fragment:
 options:
   hosts:
     description:
-      - Inventory names of the nodes. Their C(npu_node_name), C(npu_leaf), C(npu_host) and C(ansible_host) are read.
+      - Inventory names of the nodes. Their C(npu_node_name), C(npu_leaf), C(npu_super_pod), C(npu_serial),
+        C(npu_model), C(npu_host) and C(ansible_host) are read.
     type: list
     elements: str
     required: true
@@ -98,6 +99,12 @@ options:
   priority_class:
     description: Priority class of the pods. With one, busy nodes are tested too if the scheduler preempts their jobs.
     type: str
+  resource:
+    description: The name under which the nodes offer whole NPUs, at a site that has its own. Found from the nodes.
+    type: str
+  resources:
+    description: CPU and memory of each pod, as C(requests) and C(limits), for a ResourceQuota or a LimitRange.
+    type: dict
   tolerations:
     description: Taints that the pods tolerate, each as its key or as a Kubernetes toleration.
     type: list
@@ -210,6 +217,8 @@ ARGUMENTS = {
         "note": {"type": "str"},
         "queue": {"type": "str", "default": "default"},
         "priority_class": {"type": "str"},
+        "resource": {"type": "str"},
+        "resources": {"type": "dict"},
         "tolerations": {"type": "list", "elements": "raw", "default": []},
         "host_network": {"type": "bool", "default": False},
         "image_pull_policy": {"type": "str", "choices": ["Always", "IfNotPresent", "Never"]},

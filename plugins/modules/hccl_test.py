@@ -119,7 +119,8 @@ status:
   description:
     - V(passed), or how it failed.
     - V(check_failed), V(cut_off), V(hccl_error) and V(hang) are evidence about the hardware.
-    - With V(launch_error), V(busy) (something else holds an NPU) and V(lost) (the stream broke) no test took place.
+    - With V(launch_error), V(busy) (something else holds an NPU, its memory or a port) and V(lost) (the stream broke)
+      no test took place.
   returned: unless in check mode
   type: str
 rows:
@@ -129,6 +130,17 @@ rows:
   elements: dict
   sample:
     - {bytes: 67108864, time_us: 2630.2, algbw: 25.51, busbw: 44.65, check: success}
+verified:
+  description: Whether the tool checked the results. It skips that when their sum would not fit the O(datatype).
+  returned: unless in check mode
+  type: bool
+failed_ranks:
+  description: The ranks that received wrong results, each with its host and its NPU as the ranks number them.
+  returned: unless in check mode
+  type: list
+  elements: dict
+  sample:
+    - {rank: 11, node: npu-02, npu: 3}
 command:
   description: The line that repeats the run by hand, in bash where mpirun started.
   returned: always
@@ -156,6 +168,7 @@ from ..module_utils.errors import InputError, NpuOpsError
 from ..module_utils.hccl.collective import ACCELERATORS, REDUCTIONS, Collective
 from ..module_utils.hccl.mpirun import Measurement, require_interface_name
 from ..module_utils.hccl.options import LONGEST_SECONDS, MEASURING_OPTIONS, MOST_NPUS_A_NODE
+from ..module_utils.hccl.output import locate_ranks, with_ranks_named
 from ..module_utils.hccl.variables import parse_hccl_environment
 from ..module_utils.kube.connection import CONNECTION_OPTIONS, connect
 from ..module_utils.launch.single import site_from_here, site_in_job
@@ -229,11 +242,19 @@ def result_of(measurement: Measurement, command: str, measured: Run | None = Non
     output = measured.output
     if len(output) > 2 * _SHOWN_AT_EACH_END:
         output = f"{output[:_SHOWN_AT_EACH_END]}\n[...]\n{output[-_SHOWN_AT_EACH_END:]}"
-    rows = [asdict(row) for row in measured.outcome.rows]
-    result.update(status=measured.outcome.status, rows=rows, stdout=output, rc=measured.exit_code)
-    if not measured.outcome.passed:
-        raise NpuOpsError(measured.outcome.reason, **result)
-    return result
+    hosts = [host.name for host in measurement.hosts]
+    outcome = with_ranks_named(measured.outcome, hosts, measurement.npus)
+    result.update(
+        status=outcome.status,
+        rows=[asdict(row) for row in outcome.rows],
+        verified=outcome.verified,
+        failed_ranks=locate_ranks(outcome.failed_ranks, hosts, measurement.npus),
+        stdout=output,
+        rc=measured.exit_code,
+    )
+    if not outcome.passed:
+        raise NpuOpsError(outcome.reason, **result)
+    return {**result, "msg": outcome.reason} if outcome.reason else result
 
 
 def run(task: Task) -> Result:

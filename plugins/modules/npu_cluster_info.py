@@ -21,6 +21,9 @@ options:
     description: Only these nodes. By default all that have NPUs.
     type: list
     elements: str
+  resource:
+    description: The name under which the nodes offer their NPUs, at a site that has its own.
+    type: str
 """
 
 EXAMPLES = r"""
@@ -50,7 +53,10 @@ checks:
   returned: success
   type: dict
 nodes:
-  description: By name. C(faults) is null where the device plugin's report cannot be read.
+  description:
+    - By name. C(faults) are those of cards, and null where the device plugin's report cannot be read.
+    - C(node_faults) are those of the HCCS switch and those that NodeD reports.
+    - The counts are always cards. C(shared) is true where HAMi offers them in slices.
   returned: success
   type: dict
   sample:
@@ -65,6 +71,9 @@ nodes:
       free: 7
       unhealthy: 0
       faults: []
+      node_faults: [{source: switch, status: SubHealthy, codes: ["[0x00f1ff09,155913,cpu,na]"], stops_node: false}]
+      resource: huawei.com/Ascend910
+      shared: false
       holders: {default/train-master-0: 1}
 components:
   description: The pods of MindCluster and Volcano, with C(component), C(name), C(node), C(ready) and C(restarts).
@@ -82,12 +91,14 @@ from ansible.module_utils.basic import AnsibleModule
 
 from ..module_utils.kube.cluster_survey import survey
 from ..module_utils.kube.connection import CONNECTION_OPTIONS, connect
+from ..module_utils.npu.resource_names import require_card_resource
 from ..module_utils.task import Result, Task, run_module
 
 ARGUMENTS: Result = {
     "argument_spec": {
         **CONNECTION_OPTIONS,
         "nodes": {"type": "list", "elements": "str"},
+        "resource": {"type": "str"},
         "skip": {"type": "list", "elements": "str", "default": []},
     },
     "supports_check_mode": True,
@@ -95,7 +106,9 @@ ARGUMENTS: Result = {
 
 
 def run(task: Task) -> Result:
-    return {"changed": False, **survey(connect(task), task.params["nodes"], task.params["skip"])}
+    params = task.params
+    require_card_resource(params["resource"])
+    return {"changed": False, **survey(connect(task), params["nodes"], params["skip"], params["resource"])}
 
 
 def main() -> None:

@@ -79,6 +79,9 @@ ansible_facts:
           description:
             - One for each chip with RoCE, or null if they were not read. An address that is not set is empty.
             - Where C(hccn_tool) does not answer, the address, netmask and gateway are those in O(hccn_conf).
+            - A port with only IPv6 has that address, and its prefix length as C(netmask).
+            - C(tls) is null in check mode, because asking for it makes C(hccn_tool) add a line to O(hccn_conf).
+            - On Ascend 950 each chip has C(die_ports) instead, each with C(die), C(port), C(type) and C(link).
           type: list
           elements: dict
           sample:
@@ -89,6 +92,9 @@ ansible_facts:
                counters: {roce_rx_err_pkt_num: 0}}
         model:
           description: Our name for this kind of server, such as V(a2), if the chips and their count tell it.
+          type: str
+        super_pod:
+          description: The id of the super-pod that an A3 server belongs to, or null.
           type: str
         server_model:
           description: The product name in the server's firmware.
@@ -141,7 +147,8 @@ def chosen_subsets(given: list[str]) -> list[str]:
 def run(task: Task) -> Result:
     params = task.params
     require_range(params["timeout"], "timeout", 1, 3600)
-    facts = gather(shell_here(), Paths.from_options(params), chosen_subsets(params["gather_subset"]), params["timeout"])
+    subsets = chosen_subsets(params["gather_subset"])
+    facts = gather(shell_here(), Paths.from_options(params), subsets, params["timeout"], read_only=task.check_mode)
     for error in facts["errors"]:
         task.warn(error)
     return {"changed": False, "ansible_facts": {"npu": facts}}

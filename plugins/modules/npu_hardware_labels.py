@@ -12,7 +12,8 @@ description:
   - Works out each node's model from its facts, or without them from what the cluster knows, and sets C(accelerator),
     C(accelerator-type), C(host-arch), C(workerselector) and the worker role.
   - Inference servers also get C(server-usage), and control plane nodes C(masterselector).
-  - If any node's hardware is unknown, none is changed. Other labels are left alone.
+  - If any node's hardware is unknown, none is changed. Other labels are left alone, and so is an
+    C(accelerator-type) with a value of the site's own.
 author: npuops (@npuops)
 extends_documentation_fragment:
   - npuops.ascend.kubernetes
@@ -79,12 +80,12 @@ table:
 from ansible.module_utils.basic import AnsibleModule
 
 from ..module_utils.errors import InputError
-from ..module_utils.jobs.hardware_labels import MANAGER_LABELS, architecture_of, identify, labels_for
+from ..module_utils.jobs.hardware_labels import MANAGER_LABELS, architecture_of, has_own_type, identify, labels_for
 from ..module_utils.jobs.node_changes import NodeWish, parse_label_wishes
 from ..module_utils.jobs.nodes import NpuNode
 from ..module_utils.kube.connection import CONNECTION_OPTIONS, connect
 from ..module_utils.kube.nodes import add_holders, change_nodes, changes_as_result, read_nodes, require_known
-from ..module_utils.npu.hardware import MODEL_NAMES, Model, model_named
+from ..module_utils.npu.hardware import ACCELERATOR_TYPE, MODEL_NAMES, Model, model_named
 from ..module_utils.task import Result, Task, run_module
 from ..module_utils.text import columns, some
 from ..module_utils.values import require_distinct
@@ -114,10 +115,11 @@ def models_of(given: list[Result], nodes: dict[str, NpuNode]) -> dict[str, Model
     models, unknown = {}, []
     for one in given:
         name = one["name"]
+        hardware = one["hardware"]
+        if has_own_type(nodes[name]) and hardware == nodes[name].labels[ACCELERATOR_TYPE]:
+            hardware = None
         try:
-            models[name] = (
-                model_named(one["hardware"]) if one["hardware"] else identify(nodes[name], one["facts"] or {})
-            )
+            models[name] = model_named(hardware) if hardware else identify(nodes[name], one["facts"] or {})
         except InputError as error:
             unknown.append(f"{name} ({error})")
     if unknown:

@@ -56,11 +56,13 @@ class Remote:
             if not any(name in task_vars for name in variables)
         }
 
-    def call(self, host_name: str, module: str, arguments: Mapping[str, Any]) -> dict[str, Any]:
+    def call(
+        self, host_name: str, module: str, arguments: Mapping[str, Any], check_mode: bool = False
+    ) -> dict[str, Any]:
         """The task's result. A failed task raises."""
         try:
             with self._lock:
-                parts = self._parts_of_task(host_name, module, arguments)
+                parts = self._parts_of_task(host_name, module, arguments, check_mode)
             result = _execute(parts)
         except AnsibleError as error:
             raise NpuOpsError(str(error)) from None
@@ -86,7 +88,9 @@ class Remote:
 
         return run
 
-    def _parts_of_task(self, host_name: str, module: str, arguments: Mapping[str, Any]) -> dict[str, Any]:
+    def _parts_of_task(
+        self, host_name: str, module: str, arguments: Mapping[str, Any], check_mode: bool
+    ) -> dict[str, Any]:
         action, own = self._action, self._action._task
         play, host = own.get_play(), self._variables._inventory.get_host(host_name)
         keywords = {name: getattr(own, name) for name in _INHERITED if getattr(own, name) is not None}
@@ -94,7 +98,7 @@ class Remote:
         keywords["connection"] = own._parent.connection
         task = Task.load(
             # Arguments may hold a key, which a verbose connection must not show.
-            {"action": module, "check_mode": False, "no_log": True, **keywords},
+            {"action": module, "check_mode": check_mode, "no_log": True, **keywords},
             block=Block(play=play),
             variable_manager=self._variables,
             loader=action._loader,

@@ -45,7 +45,7 @@ async def _run(call, script):
         return "ssh: connect to host: No route to host\n\nnpuops exit 255 after 1\n"
     first, last = size("-b"), size("-e")
     sizes = [first << power for power in range(40) if first << power <= last]
-    outcome = _model(call).measure(Traffic(nodes, devices, "all_reduce", sizes))
+    outcome = _model(call).measure(Traffic(nodes, devices, "all_reduce", sizes, re.search(r" -d (\w+)", script)[1]))
     await _hold(call)
 
     lines = [f"the minbytes is {first}, maxbytes is {last}, iters is 20, warmup_iters is 10"]

@@ -12,8 +12,8 @@ LARGEST_HIDDEN_LEAF = 32
 class Round:
     """Keeps a node to one test, and an uplink too: our own load must never look like a slow leaf."""
 
-    def __init__(self, number: int, nodes: Mapping[str, Node], max_cross_leaf_tests: int | None) -> None:
-        self.number = number
+    def __init__(self, number: int, nodes: Mapping[str, Node], max_cross_leaf_tests: int | None, prefix: str) -> None:
+        self.number, self._prefix = number, prefix
         self.tests: list[Test] = []
         self.busy: set[str] = set()
         self.busy_uplinks: set[str | None] = set()
@@ -41,6 +41,6 @@ class Round:
         self.busy.update(names)
         self.busy_uplinks.update(leaves if crossing else ())
         self._crossings_left -= crossing or path == FAR
-        identifier = f"r{self.number:02}-{len(self.tests) + 1:03}"
+        identifier = f"{self._prefix}{self.number:02}-{len(self.tests) + 1:03}"
         self.tests.append(Test(identifier, self.number, tuple(names), npus, purpose, path, sweep))
         return True

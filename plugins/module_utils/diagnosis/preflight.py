@@ -13,6 +13,7 @@ from .terms import CONFIG, DEAD, Finding
 PASSED, FAILED, NOT_CHECKED = "passed", "failed", "not_checked"
 
 Facts = Mapping[str, Any]
+_NO_ADDRESS = ("", "0.0.0.0")
 
 
 @dataclass(frozen=True)
@@ -47,8 +48,10 @@ def run_preflight(nodes: Mapping[str, Facts]) -> Preflight:
     devices [{id, health}], expected_npus, ports [{id, address, link, tls, lldp: {system_name}, counters}],
     driver_version, firmware_version, cann_version, plugin_faults [{npu, type, level, code}], and model, so that
     versions are only compared within one. An address is "" when the port has none, and None when it was not read.
+    super_pod tells servers that reach each other without RoCE.
     """
     preflight = Preflight()
+    nodes = _without_needless_roce(nodes, preflight.warnings)
 
     def each(name: str, title: str, seen: Callable[[Facts], bool], check: Callable[..., Iterator[Finding]]) -> None:
         findings = [finding for node, facts in nodes.items() for finding in check(node, facts)]
@@ -72,7 +75,7 @@ def run_preflight(nodes: Mapping[str, Facts]) -> Preflight:
         unseen = [node for node, facts in nodes.items() if not facts.get(key)]
         odd = _version_faults(nodes, key, title)
         preflight._add(key, f"The {title} version is the same", odd, unseen, exclude=key == "cann_version")
-    preflight.warnings = [warning for node, facts in nodes.items() for warning in _warnings(node, facts)]
+    preflight.warnings += [warning for node, facts in nodes.items() for warning in _warnings(node, facts)]
     return preflight
 
 
@@ -80,6 +83,53 @@ def leaf_from_lldp(ports: Sequence[Facts] | None) -> str | None:
     """The switch that a node's ports see. Nodes wired to the same several switches get the same joint name."""
     names = {str((port.get("lldp") or {}).get("system_name") or "").strip() for port in ports or ()}
     return "+".join(sorted(names - {""})) or None
+
+
+def _without_needless_roce(nodes: Mapping[str, Facts], warnings: list[str]) -> dict[str, Facts]:
+    """Where no test will use RoCE, its faults are only warned of, and its checks read as not made."""
+    kept = dict(nodes)
+    for peers in _by_model(nodes):
+        if len(peers) == 1:
+            why = "One server is tested without RoCE, but cannot train with others like this."
+        elif _is_uncabled_super_pod(list(peers.values())):
+            why = "Inside one super-pod, servers are tested over HCCS without RoCE."
+        else:
+            continue
+        for node, facts in peers.items():
+            listed = [finding for finding in _plugin_faults(node, facts) if finding.where == "port"]
+            unset = [finding for finding in _address_faults({node: facts}) if not _has_address(facts, finding.npu)]
+            faults = [*_links_down(node, facts), *unset, *listed]
+            if faults:
+                cards = some(sorted({fault.npu for fault in faults if fault.npu is not None}), 16)
+                warnings.append(f"{node} has no working RoCE on NPU {cards}: {faults[0].summary} {why}")
+                kept[node] = _without_roce(facts)
+    return kept
+
+
+def _is_uncabled_super_pod(peers: Sequence[Facts]) -> bool:
+    super_pods = {facts.get("super_pod") for facts in peers}
+    ports = [port for facts in peers for port in facts.get("ports") or ()]
+    works = any(port.get("address") not in _NO_ADDRESS and not _is_down(port) for port in ports)
+    return len(super_pods) == 1 and None not in super_pods and not works
+
+
+def _has_address(facts: Facts, card: int | None) -> bool:
+    return any(port.get("id") == card and port.get("address") not in _NO_ADDRESS for port in facts["ports"])
+
+
+def _without_roce(facts: Facts) -> Facts:
+    ports = [{**port, "link": None, "address": None, "net_health": None} for port in facts.get("ports") or ()]
+    faults = facts.get("plugin_faults")
+    others = faults and [fault for fault in faults if not _is_of_network(fault)]
+    return {**facts, "ports": ports, "plugin_faults": others}
+
+
+def _is_of_network(fault: Facts) -> bool:
+    return "Network" in str(fault.get("type"))
+
+
+def _is_down(port: Facts) -> bool:
+    return port.get("link") is not None and str(port["link"]).lower() not in ("up", "true")
 
 
 def _all_have(facts: Facts, group: str, key: str) -> bool:
@@ -119,7 +169,7 @@ def _unhealthy_cards(node: str, facts: Facts) -> Iterator[Finding]:
 def _plugin_faults(node: str, facts: Facts) -> Iterator[Finding]:
     for fault in facts.get("plugin_faults") or ():
         if stops_card(fault):
-            where = "port" if "Network" in str(fault.get("type")) else "inside"
+            where = "port" if _is_of_network(fault) else "inside"
             yield _on_card(
                 node, fault.get("npu"), DEAD, f"is listed by the device plugin: {_fault_text(fault)}.", where
             )
@@ -136,11 +186,15 @@ def _warnings(node: str, facts: Facts) -> Iterator[str]:
     for fault in facts.get("plugin_faults") or ():
         if fault.get("level") == WARNING_LEVEL:
             yield f"{node} NPU {fault.get('npu')} is listed by the device plugin: {_fault_text(fault)}."
+    for port in facts.get("ports") or ():
+        # Init may only mean that no address was set for the port to probe.
+        if port.get("net_health") not in (None, "Success", "Init") and not _is_down(port):
+            yield f"{node} NPU {port.get('id')} cannot reach its detection address: net_health is {port['net_health']}."
 
 
 def _links_down(node: str, facts: Facts) -> Iterator[Finding]:
     for port in facts.get("ports") or ():
-        if port.get("link") is not None and str(port["link"]).lower() not in ("up", "true"):
+        if _is_down(port):
             yield _on_card(node, port.get("id"), DEAD, "has its RoCE link down.", "port")
 
 
@@ -149,7 +203,7 @@ def _address_faults(nodes: Mapping[str, Facts]) -> list[Finding]:
     holders: dict[str, list[tuple[str, Any]]] = {}
     for node, facts in nodes.items():
         for port in facts.get("ports") or ():
-            if port.get("address") in ("", "0.0.0.0"):
+            if port.get("address") in _NO_ADDRESS:
                 findings.append(_on_card(node, port.get("id"), CONFIG, "has no RoCE address.", "port"))
             elif port.get("address") is not None:
                 holders.setdefault(port["address"], []).append((node, port.get("id")))

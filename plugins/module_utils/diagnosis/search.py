@@ -13,10 +13,10 @@ from typing import Sequence
 
 from ..errors import InputError
 from ..hccl.result import HARDWARE_FAILURES, LOST, Outcome
+from ..npu.hardware import family_named
 from ..text import counted, some
 from ..values import require_distinct
 from .alone import examine_alone
-from .cards import hardware_of
 from .evidence import Evidence
 from .inquiry import Inquiry
 from .overall import describe_coverage, examine_floors, examine_together, examine_wrong_results
@@ -46,7 +46,9 @@ def verdict_of(findings: Sequence[object], doubts: bool) -> str:
 
 
 class Search:
-    def __init__(self, nodes: Sequence[Node], settings: Settings | None = None) -> None:
+    def __init__(self, nodes: Sequence[Node], settings: Settings | None = None, prefix: str = "r") -> None:
+        """`prefix` starts the ids of its tests."""
+        self._prefix = prefix
         self.settings = settings or Settings()
         self.nodes = {node.name: replace(node, npus=tuple(sorted(node.npus)), leaf=node.leaf or None) for node in nodes}
         self._validate(nodes)
@@ -140,7 +142,9 @@ class Search:
     def _inquire(self) -> tuple[Inquiry, bool]:
         evidence = self._evidence
         evidence.judge(self._dropped)
-        inquiry = Inquiry(evidence, Round(self._rounds + 1, self.nodes, self.settings.max_cross_leaf_tests))
+        inquiry = Inquiry(
+            evidence, Round(self._rounds + 1, self.nodes, self.settings.max_cross_leaf_tests, self._prefix)
+        )
         present = [node for node in evidence.nodes.values() if node.name not in self._dropped]
         pools: dict[tuple[str, tuple[int, ...]], list[Node]] = {}
         for node in present:
@@ -148,7 +152,7 @@ class Search:
         for nodes in pools.values():
             pool = Pool(inquiry, nodes)
             still_alone = examine_alone(pool)
-            if _has_network(nodes[0]):
+            if has_network(nodes[0]):
                 examine_ports(pool, still_alone)
                 examine_uplinks(pool)
             else:
@@ -164,7 +168,7 @@ class Search:
         bad_leaves = blamed_leaves(inquiry.findings)
         models: dict[str, list[Node]] = {}
         for node in present:
-            if node.name in healthy and node.leaf not in bad_leaves and _has_network(node):
+            if node.name in healthy and node.leaf not in bad_leaves and has_network(node):
                 models.setdefault(node.model, []).append(node)
         for nodes in models.values():
             if len(nodes) > 1:
@@ -192,9 +196,9 @@ class Search:
         return [f"{counted(len(stray), 'failed run')} could not be tied to a part: {some(stray)}."] if stray else []
 
 
-def _has_network(node: Node) -> bool:
-    hardware = hardware_of(node)
-    return hardware is None or hardware.family.has_roce
+def has_network(node: Node) -> bool:
+    family = family_named(node.model)
+    return family is None or family.joins_servers
 
 
 def _healthy(inquiry: Inquiry, nodes: Sequence[Node]) -> set[str]:

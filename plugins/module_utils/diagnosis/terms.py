@@ -35,6 +35,8 @@ class Node:
     model: str  # a name from the hardware table, or a chip name; any other gets the card rules that all models share
     npus: tuple[int, ...]
     leaf: str | None = None
+    super_pod: str | None = None
+    serial: str | None = None
 
 
 @dataclass(frozen=True)

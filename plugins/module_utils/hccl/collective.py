@@ -7,6 +7,7 @@ from dataclasses import dataclass, fields
 from typing import Any, Mapping
 
 from ..errors import InputError
+from ..npu.hardware import COMMON_TYPES, Family
 from ..values import parse_size, require_range
 
 OPS = [
@@ -24,6 +25,8 @@ MOST_SIZES = 10_000
 LARGEST_MESSAGE = 256 * 1024**3  # more than any chip's memory
 _DEFAULT_ITERATIONS, _DEFAULT_WARMUPS = 20, 10
 _SLOWEST_BYTES_A_SECOND = 0.5e9  # a link this slow is still measured, not cut off
+_STUCK_SECONDS = 120  # HCCL's heartbeat needs this long to call a rank stuck
+_EXEC_TIMEOUT_STEP = 68  # the first generation rounds down to this
 
 
 @dataclass(frozen=True)
@@ -68,6 +71,8 @@ class Collective:
             raise InputError("step_factor and step_bytes are both set. Give one of them.")
         if self.step_factor is not None and not 1 < self.step_factor <= LARGEST_MESSAGE:
             raise InputError(f"step_factor is {self.step_factor}. Give a number above 1, such as 2.")
+        if "reduce" in self.op and self.reduction == "prod" and self.datatype in ("int16", "bfp16"):
+            raise InputError(f"HCCL has no product of {self.datatype}. Choose another reduction or datatype.")
         if self.zero_copy and self.symmetric_memory:
             raise InputError("hccl_test refuses zero_copy together with symmetric_memory. Turn one off.")
         if len(self.sizes()) > MOST_SIZES:
@@ -115,11 +120,27 @@ class Collective:
             return 1.0
         return (2 if self.op == "all_reduce" else 1) * (ranks - 1) / ranks
 
+    def exec_timeout(self, connect_timeout: int) -> int:
+        """HCCL's default is half an hour, and a run that we kill before it leaves no word on who waited for whom."""
+        least = max(connect_timeout, _STUCK_SECONDS, 2 * self.max_bytes / _SLOWEST_BYTES_A_SECOND)
+        return _EXEC_TIMEOUT_STEP * (int(least) // _EXEC_TIMEOUT_STEP + 1)
+
     def deadline(self, ranks: int, connect_timeout: int) -> int:
-        """Seconds after which a run counts as hung. HCCL's own link time-out comes first, and explains more."""
+        """Seconds after which a run counts as hung. HCCL's own time-outs come first, and explain more."""
         passes = (self.iterations or _DEFAULT_ITERATIONS) + (self.warmup_iterations or _DEFAULT_WARMUPS)
         transfer = 2 * sum(self.sizes()) * passes / _SLOWEST_BYTES_A_SECOND
-        return int(connect_timeout + 20 + 30 + ranks / 20 + transfer)
+        return int(self.exec_timeout(connect_timeout) + 20 + 30 + ranks / 20 + transfer)
+
+    def require_supported(self, family: Family | None) -> None:
+        """HCCL would refuse the type only after it has set up, with an error that looks like any other."""
+        if family is None:
+            return
+        types = (*COMMON_TYPES, *(family.reduces if "reduce" in self.op else family.moves))
+        if self.datatype not in types:
+            raise InputError(
+                f"{self.op} on {family.name} hardware has no datatype {self.datatype}. "
+                f"Choose from: {', '.join(sorted(types))}."
+            )
 
 
 def connect_timeout_for(ranks: int) -> int:

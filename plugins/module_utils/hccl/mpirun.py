@@ -39,15 +39,19 @@ class Measurement:
     collective: Collective
     env: Mapping[str, str] = field(default_factory=dict)
     timeout: int | None = None
+    log_dir: str | None = None  # for CANN's logs, on each host
 
     @property
     def ranks(self) -> int:
         return len(self.hosts) * len(self.npus)
 
     @property
+    def connect_timeout(self) -> int:
+        return int(self.env.get("HCCL_CONNECT_TIMEOUT") or connect_timeout_for(self.ranks))
+
+    @property
     def deadline(self) -> int:
-        connect_timeout = int(self.env.get("HCCL_CONNECT_TIMEOUT") or connect_timeout_for(self.ranks))
-        return self.timeout or self.collective.deadline(self.ranks, connect_timeout)
+        return self.timeout or self.collective.deadline(self.ranks, self.connect_timeout)
 
 
 def require_interface_name(name: str | None) -> None:
@@ -80,7 +84,7 @@ def on_one_host(host: Host, script: str, toolchain: Toolchain, origin: Host | No
 
 
 def _rank_environment(measurement: Measurement) -> dict[str, str]:
-    env = {}
+    env = {"HCCL_EXEC_TIMEOUT": str(measurement.collective.exec_timeout(measurement.connect_timeout))}
     if connect_timeout_for(measurement.ranks) > connect_timeout_for(1):
         env["HCCL_CONNECT_TIMEOUT"] = str(connect_timeout_for(measurement.ranks))
     if list(measurement.npus) != list(range(len(measurement.npus))):
@@ -118,7 +122,8 @@ def _start(toolchain: Toolchain, origin: Host | None, hosts: Sequence[Host], slo
         # Without it the other hosts call back by a host name, which they may not resolve.
         words += ["-localhost", origin.address] if origin else []
         inline_flag, file_flag, line = "-hosts", "-f", "{}:{}"
-    if len(hosts) <= _MOST_HOSTS_INLINE:
+    # In a list on the command line, the colons of an IPv6 address would be taken for the one before the slots.
+    if len(hosts) <= _MOST_HOSTS_INLINE and not any(":" in host.address for host in hosts):
         return _quoted([*words, inline_flag, ",".join(f"{host.address}:{slots}" for host in hosts)])
     lines = _quoted([line.format(host.address, slots) for host in hosts])
     return f"{_quoted([*words, file_flag])} <(printf '%s\\n' {lines})"

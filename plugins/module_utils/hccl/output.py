@@ -4,78 +4,17 @@ from __future__ import annotations
 
 import re
 from dataclasses import replace
+from typing import Any, Sequence
 
-from ..text import clean, last_lines
+from ..text import clean, last_lines, some
 from .collective import Collective
-from .result import BUSY, CHECK_FAILED, CUT_OFF, HANG, HCCL_ERROR, LAUNCH_ERROR, PASSED, Outcome, Row
+from .failures import ABSENCE, DEVICE, ENDING, SYMPTOM, find_failure
+from .result import CHECK_FAILED, CUT_OFF, HANG, HCCL_ERROR, LAUNCH_ERROR, PASSED, Outcome, Row
 
 _NUMBER = r"(\d{1,20}(?:\.\d{1,20})?)"
 _ROW = re.compile(rf"^[ \t]*(\d{{1,20}}) *\| *{_NUMBER} *\| *{_NUMBER} *\| *(success|failed|NULL)", re.M | re.A)
 _BANNER = re.compile(r"the minbytes is (\d{1,20}), maxbytes is (\d{1,20})", re.A)
 _FAILED_RANK = re.compile(r"rank_id (\d{1,9}), check result failed", re.A)
-_RETCODE = re.compile(r"hccl interface \w*return err.{0,300}?retcode: (\d{1,9})", re.A)
-
-_TITLES = {
-    CHECK_FAILED: "Failed check",
-    CUT_OFF: "Cut-off table",
-    HCCL_ERROR: "HCCL error",
-    BUSY: "HCCL error, NPUs in use",
-    LAUNCH_ERROR: "Launch error",
-}
-_RETCODES = {
-    1: "bad parameter", 2: "null pointer", 3: "out of memory", 4: "internal error", 5: "not supported",
-    6: "not found", 7: "resource unavailable", 9: "time-out", 11: "TCP connection failed",
-    12: "RoCE connection failed", 15: "runtime error", 16: "driver error", 19: "network error",
-}  # fmt: skip
-
-# (status, pattern of a line, what to do). The first line that matches any explains the run; the order settles ties.
-_FAILURES = [
-    (status, re.compile(pattern), advice)
-    for status, pattern, advice in (
-        (CHECK_FAILED, r"check result failed|\| *failed|buf\[\d+\] (error|is not right)", "The result was wrong."),
-        (
-            BUSY,
-            r"hccl interface .{0,300}retcode: 7\b|EJ0001|EI0019|ret is -8020",
-            "Another process holds an NPU or one of HCCL's ports. End it and wait 10 s.",
-        ),
-        (LAUNCH_ERROR, r"EI0001", "HCCL refused one of its variables."),
-        (HCCL_ERROR, r"HcclGetRootInfo failed|received invalid data|EI0015", "Check the network interface."),
-        (
-            HCCL_ERROR,
-            r"(hccl|acl) interface \w*return err|\w execute failed|\bE[IJ]\d{4}\b|memory allocation error"
-            r"|This is an error in (device_init|init_hcclComm|opbase_test|release_env)",
-            "CANN's logs are in ~/ascend/log on the node.",
-        ),
-        (LAUNCH_ERROR, r"error while loading shared libraries", "Add the library's folder to LD_LIBRARY_PATH in env."),
-        (LAUNCH_ERROR, r"UCX +ERROR +Not enough memory", "Give the container a larger /dev/shm."),
-        (LAUNCH_ERROR, r"gethostbyname failed", "Add the node's own name to its /etc/hosts."),
-        (
-            LAUNCH_ERROR,
-            r"^ssh: |Permission denied \(|Host key verification failed|kex_exchange_identification",
-            "mpirun needs ssh without a password to every host.",
-        ),
-        (
-            LAUNCH_ERROR,
-            r"execvp error|not found$|未找到命令|failed to run command|(mpirun|_test|_proxy|orted)\W*: No such file"
-            r"|unable to (find|launch) the specified",
-            "Check mpirun and bin_dir: MPI and hccl_test must be at the same paths on every host.",
-        ),
-        (
-            LAUNCH_ERROR,
-            r"^Error: ?(\[-|The number of device|In judge)|^invalid (option|size)|^Check whether HCCL_"
-            r"|This is an error in \w+|Alloc memory size is larger",
-            "hccl_test refused its options, or sees too few NPUs.",
-        ),
-        (CUT_OFF, r"BAD TERMINATION|Segmentation fault|exited on signal", "A rank died."),
-        (
-            LAUNCH_ERROR,
-            r"Fatal error in \w*_?Init|\[(mpiexec|proxy)[@:].*(error|unable|failed)|died unexpectedly"
-            r"|ORTE (was unable|has lost)|not enough slots|Connection to \S+ closed",
-            "MPI could not start or reach its ranks.",
-        ),
-    )
-]
-_LONGEST_LINE = 1000
 
 
 def parse_rows(output: str, bus_factor: float = 1.0) -> tuple[Row, ...]:
@@ -91,12 +30,11 @@ def judge(collective: Collective, ranks: int, output: str, exit_code: int, hung_
     rows = parse_rows(output, collective.bus_factor(ranks))
     expected = _expected_rows(collective, ranks, output, rows)
     progress = f"{len(rows)} of {expected} rows"
-    failure = _earliest_failure(output)
     # Ending a hung run makes MPI complain, which is the effect and not the cause.
-    if failure and not (hung_after is not None and _is_about_ending(failure[1])):
-        status, line, advice = failure
+    failure = find_failure(output, ENDING if hung_after is None else SYMPTOM)
+    if failure:
         failed_ranks = tuple(sorted({int(rank) for rank in _FAILED_RANK.findall(output)}))
-        return Outcome(status, rows, f"{_TITLES[status]}: {line}. {advice}", failed_ranks)
+        return Outcome(failure.signature.status, rows, failure.reason, failed_ranks)
     if hung_after is not None and len(rows) >= expected:
         # Every collective finished, so this says nothing against the hardware.
         return Outcome(
@@ -112,7 +50,41 @@ def judge(collective: Collective, ranks: int, output: str, exit_code: int, hung_
         return Outcome(LAUNCH_ERROR, rows, f"Launch error: mpirun exited with {exit_code} and printed {printed}")
     if len(rows) < expected or exit_code != 0:
         return Outcome(CUT_OFF, rows, f"Cut-off table: {progress}, and mpirun exited with {exit_code}.")
+    if collective.check and not all(row.verified for row in rows):
+        reason = f"Not verified: hccl_test skips its check of {collective.datatype} results with {ranks} ranks."
+        return Outcome(PASSED, rows, reason)
     return Outcome(PASSED, rows)
+
+
+def with_cann_logs(outcome: Outcome, output: str, logs: str) -> Outcome:
+    """hccl_test prints only a return code, and the same one for many causes. The logs may name the cause."""
+    if outcome.status not in (HCCL_ERROR, HANG, CUT_OFF, LAUNCH_ERROR):
+        return outcome
+    errors = "\n".join(line for line in clean(logs).split("\n") if line.startswith("[ERROR]"))
+    logged, printed = find_failure(errors, ABSENCE), find_failure(clean(output), DEVICE)
+    if logged is None or logged.signature.status == CHECK_FAILED:
+        return outcome
+    if printed and printed.signature.weight <= logged.signature.weight:
+        return outcome
+    return replace(outcome, status=logged.signature.status, reason=logged.reason)
+
+
+def locate_ranks(ranks: Sequence[int], hosts: Sequence[str], cards: Sequence[int]) -> list[dict[str, Any]]:
+    """Ranks fill one host after another, and take its cards in ascending order."""
+    places = []
+    for rank in ranks:
+        host, position = divmod(rank, len(cards))
+        if host < len(hosts):
+            places.append({"rank": rank, "node": hosts[host], "npu": sorted(cards)[position]})
+    return places
+
+
+def with_ranks_named(outcome: Outcome, hosts: Sequence[str], cards: Sequence[int]) -> Outcome:
+    places = locate_ranks(outcome.failed_ranks, hosts, cards)
+    if not places:
+        return outcome
+    named = some((f"{place['node']} NPU {place['npu']} (rank {place['rank']})" for place in places), 4)
+    return replace(outcome, reason=f"{outcome.reason} It reached {named}, which need not have caused it.")
 
 
 def _expected_rows(collective: Collective, ranks: int, output: str, rows: tuple[Row, ...]) -> int:
@@ -125,30 +97,3 @@ def _expected_rows(collective: Collective, ranks: int, output: str, rows: tuple[
         if rows[1].bytes - rows[0].bytes == rounded_up:
             collective = replace(collective, step_bytes=rounded_up)
     return max(1, len(collective.sizes()))
-
-
-def _earliest_failure(output: str) -> tuple[str, str, str] | None:
-    for whole_line in output.split("\n"):
-        line = whole_line.strip()[:_LONGEST_LINE]
-        if line.endswith(("| success", "| NULL")) and _ROW.fullmatch(line):
-            continue
-        for status, pattern, advice in _FAILURES:
-            if pattern.search(line):
-                return _explained(status, " ".join(line.split()).strip("=.: "), advice, output)
-    return None
-
-
-def _explained(status: str, line: str, advice: str, output: str) -> tuple[str, str, str]:
-    """Some first lines say little without the ones after them."""
-    if status == HCCL_ERROR and "This is an error in get_mpi_proc" in output:
-        return LAUNCH_ERROR, line, "CANN cannot count the NPUs. Check that the driver is installed and mounted."
-    if status == LAUNCH_ERROR and "gethostbyname failed" in output and "gethostbyname" not in line:
-        return status, f"{line}: gethostbyname failed", "Add the node's own name to its /etc/hosts."
-    retcode = _RETCODE.search(line)
-    if retcode and int(retcode.group(1)) in _RETCODES:
-        line += f" ({_RETCODES[int(retcode.group(1))]})"
-    return status, line, advice
-
-
-def _is_about_ending(line: str) -> bool:
-    return bool(re.search(r"BAD TERMINATION|exited on signal|^\[(mpiexec|proxy)[@:]|ORTE has lost|closed", line))

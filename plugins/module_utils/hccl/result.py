@@ -29,14 +29,23 @@ class Row:
     busbw: float
     check: str
 
+    @property
+    def verified(self) -> bool:
+        return self.check != "NULL"
+
 
 @dataclass(frozen=True)
 class Outcome:
     status: str
     rows: tuple[Row, ...] = ()
-    reason: str = ""  # why it did not pass, from the earliest error
+    reason: str = ""  # why it did not pass, or why a pass was not verified
     failed_ranks: tuple[int, ...] = ()  # ranks that reported a failed check
 
     @property
     def passed(self) -> bool:
         return self.status == PASSED
+
+    @property
+    def verified(self) -> bool:
+        """Whether the tool compared the results with what they should be."""
+        return bool(self.rows) and all(row.verified for row in self.rows)

@@ -10,7 +10,6 @@ from .shape import Object, dig
 
 NAMESPACE = "kube-system"
 NAME_PREFIX = "mindx-dl-deviceinfo-"
-SELECTOR = "mx-consumer-cim=true"
 GIVEN_CARDS = "huawei.com/AscendReal"
 # Fault levels under which a card still works.
 HARMLESS_LEVEL, WARNING_LEVEL = "NotHandleFault", "SubHealthFault"
@@ -27,10 +26,10 @@ def stops_card(fault: Mapping[str, Any]) -> bool:
 
 def faults_in(config_map: Mapping[str, Any], resource: str) -> list[Object] | None:
     """None if the list cannot be read, which is not the same as having no fault."""
-    lists = dig(_parsed(dig(config_map, "data", "DeviceInfoCfg")), "DeviceInfo", "DeviceList")
+    lists = dig(parsed(dig(config_map, "data", "DeviceInfoCfg")), "DeviceInfo", "DeviceList")
     if not isinstance(lists, dict):
         return None
-    detailed = _parsed(lists.get(f"{resource}-Fault") or "[]", unreadable="?") or []
+    detailed = parsed(lists.get(f"{resource}-Fault") or "[]", unreadable="?") or []
     if not isinstance(detailed, list) or not all(isinstance(fault, dict) for fault in detailed):
         return None
     faults = [
@@ -51,12 +50,16 @@ def faults_in(config_map: Mapping[str, Any], resource: str) -> list[Object] | No
 
 
 def port_addresses(node_annotations: Mapping[str, str]) -> dict[int, str]:
-    cards = _parsed(node_annotations.get("baseDeviceInfos"))
+    cards = parsed(node_annotations.get("baseDeviceInfos"))
     listed = cards.items() if isinstance(cards, dict) else []
     return {card: dig(info, "IP") for name, info in listed for card in card_ids(name) if dig(info, "IP") is not None}
 
 
-def _parsed(text: Any, unreadable: Any = None) -> Any:
+def super_pod_in(config_map: Mapping[str, Any] | None) -> Any:
+    return dig(parsed(dig(config_map, "data", "DeviceInfoCfg")), "SuperPodID")
+
+
+def parsed(text: Any, unreadable: Any = None) -> Any:
     try:
         return json.loads(text)
     except (TypeError, ValueError, RecursionError):

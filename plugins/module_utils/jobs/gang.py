@@ -6,12 +6,13 @@ from dataclasses import dataclass
 from typing import Any, Mapping, Sequence
 
 from ..hccl.idle import pod_script
-from ..npu.hardware import ACCELERATOR_TYPE
+from ..npu.hardware import ACCELERATOR_TYPE, model_named
 from ..ownership import BENCH_LABEL_PREFIX, DEADLINE, marks
 from .bundle import bundle_from
-from .mindcluster import RING
+from .mindcluster import POLICY, RING, SP_BLOCK
 from .nodes import NpuNode
 from .shape import Object
+from .targeting import of_nodes, rules_of
 from .template import add_driver_and_memory, one_pod_per_node
 from .volcano import VOLCANO_JOB
 
@@ -25,6 +26,8 @@ class Gang:
     nodes: Sequence[NpuNode]
     npus: int
     image: str
+    in_super_pods: bool = False  # every node of it has a super-pod's id
+    mount_driver: bool = True
 
     @property
     def name(self) -> str:
@@ -38,18 +41,25 @@ class Gang:
 
 def gang_manifest(gang: Gang, options: Mapping[str, Any], ssh_port: int, deadline: int, lifetime: int) -> Object:
     first, labels = gang.nodes[0], marks(gang.run_id)
-    wanted = {first.resource: gang.npus}
-    selector = {gang.node_label: options["namespace"]}
-    if ACCELERATOR_TYPE in first.labels:  # MindCluster's scheduler picks its rules by this selector
-        selector[ACCELERATOR_TYPE] = first.labels[ACCELERATOR_TYPE]
-    if first.model:
-        labels[RING] = first.model.family.ring
+    targeting = of_nodes(gang.nodes, rules_of(first))
+    selector = {gang.node_label: options["namespace"], **targeting.selector}
+    if targeting.under_mindcluster and first.family:
+        labels[RING] = targeting.ring
+    resources = {
+        side: {**options["resources"].get(side, {}), first.resource: gang.npus} for side in ("requests", "limits")
+    }
+    annotations = {DEADLINE: str(deadline)}
+    # The policy that ignores super-pods: the gang wants these very nodes, however they are spread.
+    if targeting.policy:
+        annotations[POLICY] = targeting.policy
+    if _needs_block(gang):
+        annotations[SP_BLOCK] = str(gang.npus)
     container = {
         "name": "ranks",
         "image": gang.image,
         # Kubernetes itself expands $(NAME), and turns $$ into $.
         "command": ["bash", "-c", pod_script(ssh_port, deadline).replace("$", "$$")],
-        "resources": {"requests": dict(wanted), "limits": dict(wanted)},
+        "resources": resources,
         "securityContext": {"runAsUser": 0},
     }
     if options["image_pull_policy"]:
@@ -66,7 +76,7 @@ def gang_manifest(gang: Gang, options: Mapping[str, Any], ssh_port: int, deadlin
         "imagePullSecrets": [{"name": name} for name in options["image_pull_secrets"]],
         "containers": [container],
     }
-    add_driver_and_memory(spec)
+    add_driver_and_memory(spec, gang.mount_driver)
     # Pods that take most of a node exclude each other anyway, and anti-affinity is slow to schedule.
     if 2 * gang.npus <= max(node.capacity for node in gang.nodes):
         spec["affinity"] = one_pod_per_node({VOLCANO_JOB.job_label: gang.name})
@@ -74,7 +84,7 @@ def gang_manifest(gang: Gang, options: Mapping[str, Any], ssh_port: int, deadlin
     job: Object = {
         "apiVersion": VOLCANO_JOB.api_version,
         "kind": VOLCANO_JOB.kind,
-        "metadata": {"name": gang.name, "labels": dict(labels), "annotations": {DEADLINE: str(deadline)}},
+        "metadata": {"name": gang.name, "labels": dict(labels), "annotations": annotations},
         "spec": {
             "queue": options["queue"],
             "plugins": {"ssh": []},
@@ -85,3 +95,19 @@ def gang_manifest(gang: Gang, options: Mapping[str, Any], ssh_port: int, deadlin
     if options["priority_class"]:
         job["spec"]["priorityClassName"] = spec["priorityClassName"] = options["priority_class"]
     return bundle_from(VOLCANO_JOB, [job], None, options["namespace"]).job
+
+
+def pod_of(job: Object) -> Object:
+    """One of the pods that Volcano will make of the gang."""
+    template = job["spec"]["tasks"][0]["template"]
+    metadata = {**template["metadata"], "name": f"{job['metadata']['name']}-node-0"}
+    return {"apiVersion": "v1", "kind": "Pod", "metadata": metadata, "spec": template["spec"]}
+
+
+def _needs_block(gang: Gang) -> bool:
+    """Schedulers before 7.3 ignore the policy, and take A3 nodes without our label only in blocks of whole nodes."""
+    single_server = model_named("a3")
+    first = gang.nodes[0]
+    if not first.under_mindcluster or first.family is not single_server.family or gang.npus != single_server.npus:
+        return False
+    return gang.in_super_pods and first.labels.get(ACCELERATOR_TYPE) != single_server.accelerator_type

@@ -9,12 +9,11 @@ from ..errors import InputError
 from ..npu.hardware import (
     A3,
     ACCELERATOR_TYPE,
-    CHIP_NAME_LABEL,
-    INFERENCE,
+    INFERENCE_CARD_TYPE,
     Model,
     family_of_chip,
     model_named,
-    model_of_chips,
+    model_of_node,
     model_of_type,
 )
 from .nodes import NpuNode
@@ -38,28 +37,32 @@ def identify(node: NpuNode, facts: Mapping[str, Any]) -> Model:
     names = {device["name"] for device in facts.get("devices") or [] if device["name"]}
     if len(names) > 1:
         raise InputError(f"it has several kinds of chip: {', '.join(sorted(names))}")
-    chip, count = (names.pop(), len(facts["devices"])) if names else (node.labels.get(CHIP_NAME_LABEL), node.capacity)
+    chip, count = (names.pop(), len(facts["devices"])) if names else (node.chip_name, node.capacity)
     if facts.get("model"):  # it also counts the chips that npu-smi has lost
         count = model_named(facts["model"]).npus or count
     family, labelled = family_of_chip(chip or ""), node.labels.get(ACCELERATOR_TYPE)
     if chip and family is None:
         raise InputError(f"its chip {chip} is not in the hardware table")
-    if labelled:
-        model = model_of_type(labelled)
-        if model is None:
-            raise InputError(f"its label {ACCELERATOR_TYPE}={labelled} is not in the hardware table")
-        # A label can say more than the chips do, as for a super-node or a server that has lost a card.
-        if family in (None, model.family) and count <= (model.npus or count):
-            return model
+    if labelled == INFERENCE_CARD_TYPE:
+        raise InputError(f"its label {ACCELERATOR_TYPE}={labelled} is not in the hardware table")
+    family = family or node.chip_family
+    labelled_model = node.model if labelled or not names else None
+    if labelled_model and model_of_node(labelled_model, family, count) is labelled_model:
+        return labelled_model
+    if labelled and not model_of_type(labelled) and family is None:
+        raise InputError(f"its label {ACCELERATOR_TYPE}={labelled} is the site's own, and nothing names its chips")
     if family is A3 and re.search(r"\b900 A3\b", facts.get("server_model") or ""):
         return model_named("a3-super-pod")
-    if chip is None and node.capacity and node.resource.endswith(INFERENCE.chip):
-        return model_named("310p")
-    found = model_of_chips(chip or "", count)
+    found = model_of_node(None, family, count)
     if found is None:
         told = f"no known server has {count} chips {chip}" if chip else "neither it nor the cluster names its chips"
         raise InputError(told)
     return found
+
+
+def has_own_type(node: NpuNode) -> bool:
+    """A site's jobs select by the value that it has invented, so that one stays."""
+    return ACCELERATOR_TYPE in node.labels and model_of_type(node.labels[ACCELERATOR_TYPE]) is None
 
 
 def labels_for(node: NpuNode, model: Model, facts: Mapping[str, Any]) -> dict[str, str]:
@@ -67,7 +70,7 @@ def labels_for(node: NpuNode, model: Model, facts: Mapping[str, Any]) -> dict[st
     architecture = architecture_of(node)
     if architecture:
         labels["host-arch"] = _HOST_ARCH[architecture]
-    if model.accelerator_type:
+    if model.accelerator_type and not has_own_type(node):
         labels[ACCELERATOR_TYPE] = model.accelerator_type
     if _INFERENCE_SERVER.search(facts.get("server_model") or ""):
         labels["server-usage"] = "infer"

@@ -6,28 +6,21 @@ from typing import Any, Mapping
 
 from ..errors import InputError
 from ..npu.hardware import ACCELERATOR_TYPE, FIRST_GENERATION, Model, model_named, model_of_type
+from ..npu.resource_names import MINDCLUSTER_RESOURCES
 from ..values import require_range
 from .kind import JobKind
 from .shape import Object, dig
-from .template import add_volume, npu_count
+from .targeting import LARGEST_SUPER_POD, Targeting, model_of_policy, targeting_in
+from .template import add_volume, npus_of
 
 RING = "ring-controller.atlas"
 SP_BLOCK = "sp-block"
+POLICY = "huawei.com/schedule_policy"
 FAULT_RETRIES = "fault-retry-times"
 RANK_TABLE_PREFIX = "rings-config-"
 RANK_TABLE_KEY = "hccl.json"
 RANK_TABLE_DIR = "/user/serverid/devindex/config"
 INITIALIZING = '{"status":"initializing"}'
-
-_SUPER_POD = model_named("a3-super-pod")
-_SUPER_POD_NODES = 48
-_POLICIES = {
-    "chip4-node8": "910",
-    "chip8-node8": "a2",
-    "chip8-node16": "a2-16",
-    "chip2-node16": "a3",
-    "chip2-node16-sp": "a3-super-pod",
-}
 
 
 def rank_table_map(job_name: str, labels: Mapping[str, str]) -> Object:
@@ -38,21 +31,23 @@ def rank_table_map(job_name: str, labels: Mapping[str, str]) -> Object:
 def equip(options: Mapping[str, Any], metadata: Object, template: Object, trains: bool) -> list[Object]:
     """Apply the Ascend short options to a job's metadata and its pod template. Returns the objects that they need."""
     labels, npus = metadata["labels"], options.get("npus") or 0
-    model = model_named(options["hardware"]) if options.get("hardware") else None
+    targeting = targeting_in(options)
     require_range(options.get("fault_retries"), "fault_retries", 0, 100_000)
     if options.get("fault_scheduling"):
         labels["fault-scheduling"] = options["fault_scheduling"]
     if options.get("fault_retries"):
         labels.setdefault("fault-scheduling", "grace")  # without it the scheduler reschedules nothing
         labels[FAULT_RETRIES] = str(options["fault_retries"])
-    if options.get("sp_block") is not None or (trains and npus and model is _SUPER_POD):
-        block = options.get("sp_block")
-        metadata["annotations"] = {SP_BLOCK: str(npus * (options.get("replicas") or 1) if block is None else block)}
-    with_table = trains and npus > 0 if options.get("rank_table") is None else options["rank_table"]
+    annotations = _scheduling_annotations(options, targeting)
+    if annotations:
+        metadata["annotations"] = annotations
+    with_table = options.get("rank_table")
+    if with_table is None:  # only MindCluster would fill it in
+        with_table = trains and npus > 0 and targeting.under_mindcluster
     if with_table and not npus:
         raise InputError("A rank table lists NPUs, and this job has none. Give npus, or leave rank_table out.")
-    if npus and (trains or with_table):
-        ring = labels.setdefault(RING, (model.family if model else FIRST_GENERATION).ring)
+    if with_table or (npus and trains and targeting.under_mindcluster):
+        ring = labels.setdefault(RING, targeting.ring)
         template["metadata"]["labels"][RING] = ring
     variables = template["spec"]["containers"][0].get("env") or []
     added: list[Object] = [
@@ -68,17 +63,29 @@ def equip(options: Mapping[str, Any], metadata: Object, template: Object, trains
     return [rank_table_map(metadata["name"], {RING: labels[RING]})] if with_table else []
 
 
+def _scheduling_annotations(options: Mapping[str, Any], targeting: Targeting) -> dict[str, str]:
+    npus, block = options.get("npus") or 0, options.get("sp_block")
+    if block is None and npus and targeting.needs_block:
+        block = targeting.block or targeting.default_block(options.get("replicas") or 1, npus)
+    # A policy beats sp-block, so a job with a block must not name the policy that ignores super-pods.
+    policy = targeting.policy if block is None else targeting.super_pod_policy
+    annotations = {} if block is None else {SP_BLOCK: str(block)}
+    if npus and policy:
+        annotations[POLICY] = policy
+    return annotations
+
+
 def field_variable(name: str, path: str) -> Object:
     return {"name": name, "valueFrom": {"fieldRef": {"fieldPath": path}}}
 
 
 def require_schedulable(kind: JobKind, job: Object) -> None:
     """Refuse NPU counts that the Ascend scheduler would leave pending for ever."""
-    asking = [(role, npu_count(role.template["spec"])) for role in kind.roles(job) if role.replicas]
+    asking = [(role, _npus_under_rules(role.template)) for role in kind.roles(job) if role.replicas]
     asking = [(role, npus) for role, npus in asking if npus]
     pods, total = sum(role.replicas for role, _npus in asking), sum(role.replicas * npus for role, npus in asking)
     for role, npus in asking:
-        model = _model_picked(job, role.template)
+        model = model_picked(job, role.template)
         allowed = () if model is None else model.pod_counts if pods == 1 else model.gang_counts
         if model and npus not in allowed:
             rules = "A job with sp-block" if _block_of(job) else model.title
@@ -89,7 +96,7 @@ def require_schedulable(kind: JobKind, job: Object) -> None:
             )
     block = _block_of(job)
     if block is not None and pods:
-        nodes = range(1, min(pods, _SUPER_POD_NODES) + 1)
+        nodes = range(1, min(pods, LARGEST_SUPER_POD) + 1)
         blocks = [total] if pods == 1 else [total // pods * size for size in nodes if pods % size == 0]
         if block not in map(str, blocks):
             raise InputError(
@@ -102,14 +109,18 @@ def _block_of(job: Object) -> str | None:
     return dig(job, "metadata", "annotations", SP_BLOCK)
 
 
-def _model_picked(job: Object, template: Object) -> Model | None:
+def _npus_under_rules(template: Object) -> int:
+    return sum(count for name, count in npus_of(template["spec"]).items() if name in MINDCLUSTER_RESOURCES)
+
+
+def model_picked(job: Object, template: Object) -> Model | None:
     """The job picks the scheduler's rules, not the node."""
-    policy = dig(job, "metadata", "annotations", "huawei.com/schedule_policy")
+    policy = dig(job, "metadata", "annotations", POLICY)
     if policy:
-        return model_named(_POLICIES[policy]) if policy in _POLICIES else None
-    if _block_of(job) is not None:
-        return _SUPER_POD
+        return model_of_policy(policy, next(iter(npus_of(template.get("spec") or {})), ""))
     selected = dig(template, "spec", "nodeSelector", ACCELERATOR_TYPE)
+    if _block_of(job) is not None:
+        return model_named("a3-8" if model_of_type(selected) is model_named("a3-8") else "a3-super-pod")
     if selected is None and dig(job, "metadata", "labels", RING) == FIRST_GENERATION.ring:
         return model_named("910")
     return model_of_type(selected)

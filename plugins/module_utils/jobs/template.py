@@ -5,23 +5,24 @@ from __future__ import annotations
 from typing import Any, Mapping
 
 from ..errors import InputError
-from ..npu.hardware import ACCELERATOR_TYPE, DEFAULT_RESOURCE, NPU_RESOURCES, model_named
 from ..npu.host import DRIVER_DIR
+from ..npu.resource_names import NPU_RESOURCES
 from ..values import as_text, is_secret, parse_command, parse_environment, require_range
 from .names import parse_labels, require_dns_label
 from .shape import Object, count_at, mapping_at, mappings_at
+from .targeting import targeting_in
 
 
 def build_template(options: Mapping[str, Any], container_name: str, job_label: Mapping[str, str]) -> Object:
     """`job_label` is the label by which the job's controller marks its pods."""
     npus = options.get("npus") or 0
     require_range(npus, "npus", 0, 64)
-    model = model_named(options["hardware"]) if options.get("hardware") else None
+    targeting = targeting_in(options)
     selector = parse_labels(options.get("node_selector"), "node_selector")
-    if model and model.accelerator_type and npus:
-        selector.setdefault(ACCELERATOR_TYPE, model.accelerator_type)
+    if npus:
+        selector = {**targeting.selector, **selector}
     # The Ascend Operator reads only requests, and Kubernetes wants limits that equal them.
-    wanted = {model.resource if model else DEFAULT_RESOURCE: npus} if npus else {}
+    wanted = {targeting.resource: npus} if npus else {}
     container = {
         "name": container_name,
         "image": options["image"],
@@ -49,10 +50,11 @@ def one_pod_per_node(job_label: Mapping[str, str]) -> Object:
     return {"podAntiAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": [term]}}
 
 
-def add_driver_and_memory(spec: Object) -> None:
+def add_driver_and_memory(spec: Object, mount_driver: bool = True) -> None:
     """Without the Ascend Docker runtime nothing else brings the driver in, and the default /dev/shm holds 64 MB."""
-    driver = {"name": "ascend-driver", "hostPath": {"path": DRIVER_DIR, "type": "Directory"}}
-    add_volume(spec, driver, DRIVER_DIR, readOnly=True)
+    if mount_driver:
+        driver = {"name": "ascend-driver", "hostPath": {"path": DRIVER_DIR, "type": "Directory"}}
+        add_volume(spec, driver, DRIVER_DIR, readOnly=True)
     add_volume(spec, {"name": "shared-memory", "emptyDir": {"medium": "Memory"}}, "/dev/shm")
 
 
@@ -124,7 +126,12 @@ def _without_empty(fields: Mapping[str, Any]) -> Object:
 
 
 def npus_of(pod_spec: Mapping[str, Any]) -> dict[str, int]:
-    """NPUs that a pod holds, by resource name."""
+    """Whole NPUs that a pod holds, by resource name."""
+    return {resource: count for resource, count in devices_of(pod_spec).items() if resource in NPU_RESOURCES}
+
+
+def devices_of(pod_spec: Mapping[str, Any]) -> dict[str, int]:
+    """What a pod holds of each device plugin's resources."""
     counts: dict[str, int] = {}
     for container in pod_spec.get("containers") or []:
         for resource, count in _asked(container):
@@ -147,5 +154,5 @@ def main_container_in(pod_spec: Mapping[str, Any]) -> Object:
 
 def _asked(container: Object) -> list[tuple[str, int]]:
     resources = container.get("resources") or {}
-    asked = resources.get("limits") or resources.get("requests") or {}
-    return [(resource, int(count or 0)) for resource, count in asked.items() if resource in NPU_RESOURCES]
+    asked = {**(resources.get("requests") or {}), **(resources.get("limits") or {})}
+    return [(resource, int(count)) for resource, count in asked.items() if "/" in resource and str(count).isdecimal()]

@@ -2,79 +2,85 @@
 
 from __future__ import annotations
 
-from typing import Any, Callable, Sequence
+from typing import Any, Callable, Mapping, Sequence
 
 from ..errors import NpuOpsError
 from ..jobs import device_info
 from ..jobs import kind as states
 from ..jobs.kinds import KINDS
+from ..jobs.nodes import NpuNode
 from ..jobs.shape import dig
-from ..jobs.template import npus_of
+from ..jobs.template import devices_of
 from ..logs.wiring import log_folder_of
 from ..parallel import side_by_side
 from ..verify.checks import as_result, blocked, unless_unread
-from ..verify.cluster import COMPONENT_CHECKS, check_components, check_nodes, component_pod, describe_node
+from ..verify.cluster import COMPONENT_CHECKS, NodeState, check_components, check_nodes, component_pod, describe_node
 from .client import ApiError, Client, Object
 from .job_checks import resource_of
-from .nodes import UNFINISHED, read_nodes, require_known
-from .resources import CONFIG_MAPS, PODS
+from .node_records import NodeRecords, read_node_records
+from .nodes import UNFINISHED, note_holder, read_nodes, require_known
+from .permissions import or_refusal
+from .resources import PODS
 
 
-def survey(client: Client, names: Sequence[str] | None, skip: Sequence[str]) -> Object:
+def survey(client: Client, names: Sequence[str] | None, skip: Sequence[str], resource: str | None = None) -> Object:
     readings: list[Callable[[], Any]] = [
-        lambda: read_nodes(client),
+        lambda: read_nodes(client, resource),
         lambda: client.list(PODS, keep=_essentials, fieldSelector=UNFINISHED),
-        lambda: client.list(CONFIG_MAPS, device_info.NAMESPACE, labelSelector=device_info.SELECTOR),
+        lambda: read_node_records(client),
         lambda: _unfinished_jobs(client),
     ]
-    (known, no_nodes), (pods, no_pods), (infos, no_infos), (jobs, no_jobs) = side_by_side(or_refusal, readings)
+    (known, no_nodes), (pods, no_pods), (records, _), (jobs, no_jobs) = side_by_side(or_refusal, readings)
     if no_nodes and no_pods:
         raise NpuOpsError(no_nodes)
     if names and known is not None:
         require_known(names, known, "Use the names that `kubectl get nodes` shows.")
     known, pods = known or {}, pods or []
     for pod in pods:
-        node = known.get(pod["node"])
-        if node and node.resource in pod["npus"]:
-            node.holders[pod["name"]] = pod["npus"][node.resource]
-    chosen = set(names or [])
-    nodes = [node for node in known.values() if node.has_npus and (not chosen or node.name in chosen)]
-    infos = {info["metadata"]["name"]: info for info in infos or []}
-    faults = {
-        node.name: device_info.faults_in(infos.get(device_info.NAME_PREFIX + node.name, {}), node.resource)
-        for node in nodes
-    }
+        note_holder(known.get(pod["node"]), pod["name"], pod["amounts"])
+    states_of_nodes = [_state_of(node, records) for node in _chosen(known, names)]
     components = [pod["component"] for pod in pods if pod["component"]]
-    checks = [blocked(name, no_pods) for name in COMPONENT_CHECKS] if no_pods else check_components(components, nodes)
+
+    if no_pods:
+        checks = [blocked(name, no_pods) for name in COMPONENT_CHECKS]
+    else:
+        checks = check_components(components, [state.node for state in states_of_nodes])
     if no_nodes or no_pods:
         checks += [blocked(name, no_nodes or no_pods) for name in ("node_labels", "npus")]
     else:
-        checks += check_nodes(nodes, {name: found or [] for name, found in faults.items()})
+        checks += check_nodes(states_of_nodes)
     # Without the nodes nobody knows where a pod is missing, and only the plugin's reports show a card's bad link.
-    checks = unless_unread(checks, {"device_plugin": no_nodes, "npu_exporter": no_nodes, "npus": no_infos})
+    has_noded = any(pod["component"] == "noded" for pod in components)
+    no_faults = records.system_unread or (records.noded_unread if has_noded else "")
+    checks = unless_unread(checks, {"device_plugin": no_nodes, "npu_exporter": no_nodes, "npus": no_faults})
+
+    active_jobs = None
+    if not (no_pods or no_jobs):
+        active_jobs = sorted({*jobs, *(pod["logs"] for pod in pods if pod["logs"])})
     return {
         **as_result(checks, skip),
-        "nodes": {} if no_pods else {node.name: describe_node(node, faults[node.name]) for node in nodes},
+        "nodes": {} if no_pods else {state.node.name: describe_node(state) for state in states_of_nodes},
         "components": components,
-        "active_jobs": None if no_pods or no_jobs else sorted({*jobs, *filter(None, (p["logs"] for p in pods))}),
+        "active_jobs": active_jobs,
     }
 
 
-def or_refusal(read: Callable[[], Any]) -> tuple[Any, str]:
-    """What was read, or else the permission that is missing."""
-    try:
-        return read(), ""
-    except ApiError as error:
-        if error.status != 403:
-            raise
-        return None, str(error)
+def _chosen(known: Mapping[str, NpuNode], names: Sequence[str] | None) -> list[NpuNode]:
+    nodes = [node for node in known.values() if not names or node.name in names]
+    # Other resources of Huawei's, such as network cards, matter only where nothing else offers an NPU.
+    return [node for node in nodes if node.has_npus] or [node for node in nodes if node.unknown_resources]
+
+
+def _state_of(node: NpuNode, records: NodeRecords) -> NodeState:
+    card_faults = device_info.faults_in(records.device_info_of(node.name) or {}, node.resource)
+    return NodeState(node, card_faults, records.faults_of(node.name))
 
 
 def _essentials(pod: Object) -> Object:
     return {
         "name": f"{pod['metadata']['namespace']}/{pod['metadata']['name']}",
         "node": pod["spec"].get("nodeName"),
-        "npus": npus_of(pod["spec"]),
+        "amounts": devices_of(pod["spec"]),
         "component": component_pod(pod),
         "logs": log_folder_of(pod),
     }

@@ -12,16 +12,14 @@ from ..jobs.bundle import Bundle, as_applied, bundle_from, require_job_name
 from ..jobs.health import JobView
 from ..jobs.kind import JobKind
 from ..jobs.mindcluster import require_schedulable
-from ..jobs.names import parse_labels
 from ..jobs.template import secret_values
 from ..logs.wiring import Storage, wire_pod
-from ..npu.hardware import MODEL_NAMES
 from ..task import Result, Task
 from ..values import require_range
 from .client import Client, Object, lean
 from .connection import CONNECTION_OPTIONS, connect
 from .job_checks import read_job
-from .job_hardware import find_hardware
+from .job_hardware import find_targeting
 from .job_lifecycle import Plan, apply, plan_absence, plan_presence
 from .job_wait import COMPLETED, READY, SUSPENDED, Goal, read_view, wait_for, wait_until_gone
 from .parking import plan_parking, read_parked
@@ -47,7 +45,8 @@ _SHORT_OPTIONS: dict[str, Object] = {
     "env": {"type": "dict"},
     "replicas": {"type": "int"},
     "npus": {"type": "int"},
-    "hardware": {"type": "str", "choices": MODEL_NAMES},
+    "hardware": {"type": "str"},
+    "resource": {"type": "str"},
     "queue": {"type": "str"},
     "priority_class": {"type": "str"},
     "labels": {"type": "dict"},
@@ -129,9 +128,9 @@ def _described(kind: JobKind, params: Mapping[str, Any]) -> Bundle | None:
 def _plan(client: Client, kind: JobKind, params: Mapping[str, Any], live: Object | None, bundle: Bundle | None) -> Plan:
     if params["state"] == "absent":
         return plan_absence(client, kind, live, bundle, params["force"])
-    if params["npus"] and not params["hardware"]:
-        hardware = find_hardware(client, kind, parse_labels(params["node_selector"], "node_selector"), live)
-        bundle = _described(kind, {**params, "hardware": hardware})
+    if params["npus"]:
+        targeting = find_targeting(client, kind, params, None if params["state"] == "restarted" else live)
+        bundle = _described(kind, {**params, "targeting": targeting})
     if bundle:
         require_schedulable(kind, bundle.job)
     elif live is None:

@@ -9,7 +9,7 @@ from ..errors import InputError, NpuOpsError
 from ..jobs.node_changes import NodeChange, NodeWish, change_for
 from ..jobs.nodes import NpuNode
 from ..jobs.pods import is_leaving, is_owned
-from ..jobs.template import npus_of
+from ..jobs.template import devices_of
 from ..parallel import side_by_side
 from ..text import some
 from .client import CONNECTIONS, ApiError, Client, Object
@@ -19,8 +19,9 @@ UNFINISHED = "status.phase!=Succeeded,status.phase!=Failed"
 _CONFLICT_TRIES = 8
 
 
-def read_nodes(client: Client) -> dict[str, NpuNode]:
-    return {node.name: node for node in client.list(NODES, keep=NpuNode.from_object)}
+def read_nodes(client: Client, resource: str | None = None) -> dict[str, NpuNode]:
+    """`resource` is the user's name for cards, at a site that has its own."""
+    return {node.name: node for node in client.list(NODES, keep=lambda found: NpuNode.from_object(found, resource))}
 
 
 def add_holders(
@@ -32,11 +33,15 @@ def add_holders(
         if any(is_owned(pod, job) for job in apart_from) or (is_leaving(pod) and not count_leaving):
             return None
         name = f"{pod['metadata']['namespace']}/{pod['metadata']['name']}"
-        return pod["spec"].get("nodeName"), name, npus_of(pod["spec"])
+        return pod["spec"].get("nodeName"), name, devices_of(pod["spec"])
 
-    for node_name, pod_name, npus in filter(None, client.list(PODS, keep=holding, fieldSelector=UNFINISHED)):
-        if node_name in nodes and nodes[node_name].resource in npus:
-            nodes[node_name].holders[pod_name] = npus[nodes[node_name].resource]
+    for node_name, pod_name, amounts in filter(None, client.list(PODS, keep=holding, fieldSelector=UNFINISHED)):
+        note_holder(nodes.get(node_name), pod_name, amounts)
+
+
+def note_holder(node: NpuNode | None, pod_name: str, amounts: Mapping[str, int]) -> None:
+    if node and node.resource in amounts:
+        node.holders[pod_name] = amounts[node.resource]
 
 
 def require_known(names: Sequence[str], known: Mapping[str, object], fix: str) -> None:

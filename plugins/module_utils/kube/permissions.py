@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-from typing import Sequence
+import re
+from typing import Any, Callable, Sequence
 
 from ..errors import InputError
 from ..parallel import side_by_side
-from .client import CONNECTIONS, Client
+from .client import CONNECTIONS, ApiError, Client
 from .resources import ACCESS_REVIEWS, Resource
 
 
@@ -31,3 +32,22 @@ def require_permissions(client: Client, namespace: str, needs: Sequence[tuple[Re
     missing = [need for need in side_by_side(refused, pairs, CONNECTIONS) if need]
     if missing:
         raise InputError(f"Missing permission in namespace {namespace} to: {', '.join(missing)}. {fix}")
+
+
+def or_refusal(read: Callable[[], Any], if_type_missing: Any = None) -> tuple[Any, str]:
+    """What was read, or else the permission that is missing."""
+    try:
+        return read(), ""
+    except ApiError as error:
+        if error.type_missing and if_type_missing is not None:
+            return if_type_missing, ""
+        if error.status != 403:
+            raise
+        return None, str(error)
+
+
+def exec_needs_create(client: Client) -> bool:
+    """From Kubernetes 1.35, exec over WebSocket needs the verb `create` as well as `get`."""
+    answer, _unread = or_refusal(lambda: client.retrying(lambda: client.send("get", "version", "GET", "/version")))
+    minor = re.search(rb'"minor": *"(\d+)', answer.data) if answer else None
+    return minor is not None and int(minor.group(1)) >= 35

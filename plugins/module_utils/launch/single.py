@@ -9,11 +9,14 @@ from ..errors import InputError, NpuOpsError
 from ..hccl.mpirun import Host
 from ..jobs.bundle import require_job_name
 from ..jobs.pods import is_ready
+from ..jobs.rank_table import parse_object
+from ..jobs.shape import dig
 from ..jobs.template import npu_count
 from ..jobs.volcano import VOLCANO_JOB
 from ..kube.client import CONNECTIONS, Client, Object
 from ..kube.job_checks import read_job
 from ..kube.job_wait import read_view
+from ..npu.hardware import super_pod_id
 from ..parallel import side_by_side
 from ..text import some
 from .local import shell_here, shell_in_container
@@ -28,7 +31,7 @@ def site_in_job(client: Client, options: Mapping[str, Any]) -> tuple[Site, list[
     if job is None:
         raise InputError(f"There is no Volcano Job {options['namespace']}/{options['job']}. Start it with volcano_job.")
     view = read_view(client, VOLCANO_JOB, job)
-    pods = _chosen(view.pods, options["hosts"]) if options["hosts"] else list(view.pods)
+    pods = _chosen(view.pods, options["hosts"]) if options["hosts"] else sorted(view.pods, key=_super_pod_of)
     if not all(map(is_ready, pods)) or not (options["hosts"] or (pods and view.ready)):
         raise NpuOpsError(f"{view.title} is not ready for a test: {view.progress()}.")
 
@@ -57,6 +60,13 @@ def site_from_here(options: Mapping[str, Any]) -> tuple[Site, list[Host]]:
     # Only this host's interface is known. Hosts of one cluster nearly always call theirs the same.
     hosts = [Host(host.name, host.address, host.interface or toolchain.interface) for host in hosts]
     return Site(shell, toolchain, head), hosts
+
+
+def _super_pod_of(pod: Object) -> str:
+    """HCCL needs the hosts of a super-pod to stand together in the list."""
+    notes = pod["metadata"].get("annotations") or {}
+    configuration = next((text for key, text in notes.items() if key.endswith("-configuration")), None)
+    return super_pod_id(dig(parse_object(configuration), "super_pod_id")) or ""
 
 
 def _chosen(pods: Sequence[Object], names: Sequence[str]) -> list[Object]:

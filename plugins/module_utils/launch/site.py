@@ -6,7 +6,7 @@ import re
 import secrets
 import shlex
 import time
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from typing import Any, Mapping, Sequence
 
 from ..errors import NpuOpsError
@@ -21,6 +21,7 @@ from ..text import last_lines
 # Each run's processes carry their own value of this variable, so that only they are ever killed.
 _TAG = "NPUOPS_TEST"
 _GRACE = 3
+_NEAR = 0.9
 _SWEEP_SECONDS = 15
 _SWEEPS_AT_ONCE = 32
 
@@ -74,14 +75,29 @@ class Site:
         return command_line(measurement, *self.origin(measurement.hosts)[1:])
 
     def measure(self, measurement: Measurement) -> Run:
+        run = self._run(measurement)
+        largest = measurement.collective.sizes()[-1]
+        # The tool rounds its first size to the ranks, and its steps may then end at half of the size that we compare.
+        if not run.outcome.passed or len(run.outcome.rows) < 2 or run.outcome.rows[-1].bytes >= _NEAR * largest:
+            return run
+        only_largest = replace(measurement.collective, min_bytes=largest, max_bytes=largest)
+        last = self._run(replace(measurement, collective=only_largest))
+        outcome = replace(last.outcome, rows=run.outcome.rows + last.outcome.rows)
+        command = f"{run.command}\n{last.command}"
+        return Run(outcome, command, run.output + last.output, run.seconds + last.seconds, last.exit_code)
+
+    def _run(self, measurement: Measurement) -> Run:
         shell, toolchain, origin = self.origin(measurement.hosts)
         token, deadline, started = secrets.token_hex(8), measurement.deadline, time.monotonic()
         sweep = _sweep_script(f"{_TAG}={token}")
+        own = {_TAG: token}
+        if measurement.log_dir:
+            own["ASCEND_PROCESS_LOG_PATH"] = measurement.log_dir
         script = _RUN.format(
             tag=f"{_TAG}={token}",
             grace=_GRACE,
             deadline=deadline,
-            command=command_line(measurement, toolchain, origin, {_TAG: token}),
+            command=command_line(measurement, toolchain, origin, own),
             sweep=f'[ "$code" = 0 ] || {{ {sweep}; }}',
         )
         finished = shell(script, deadline + _GRACE + 30)

@@ -9,6 +9,7 @@ from typing import Sequence
 from ..shell import Shell
 from ..text import clean
 from .facts import Answer, Facts, assemble, ids_with_ports
+from .hardware import ASCEND_950, Family, family_of_chip
 from .hccn import ITEMS
 from .host import HCCN_CONF, NPU_SMI_PATHS, Paths
 
@@ -38,7 +39,13 @@ show() {
 }
 port() {
   local id=$1 item; shift
-  for item; do ask "port.$id.$item" "$hccn_tool" -i "$id" "-$item" -g || return; done
+  for item; do
+    [ "$item" = "$skipped" ] && continue
+    ask "port.$id.$item" "$hccn_tool" -i "$id" "-$item" -g || return
+    if [ "$item" = ip ] && [[ $out == *"was preset"* || $out == *ipaddr:0.0.0.0* ]]; then
+      ask "port.$id.ip6" "$hccn_tool" -i "$id" -ip -inet6 -g || return
+    fi
+  done
 }
 [ -n "$npu_smi" ] || for npu_smi in "$(command -v npu-smi)" "${usual_smi[@]}"; do [ -x "$npu_smi" ] && break; done
 [ -n "$hccn_tool" ] || hccn_tool=$(command -v "$driver/tools/hccn_tool" || echo hccn_tool)
@@ -50,7 +57,9 @@ ask info "$npu_smi" info &
 {
   ask map "$npu_smi" info -m && [ -n "$with_board" ] &&
     card=$(printf '%s\n' "$out" | grep -v Mcu | grep -oE -m1 '^[[:space:]]*[0-9]+') &&
-    ask board "$npu_smi" info -t board -i $card
+    mapping=$out && ask board "$npu_smi" info -t board -i $card &&
+    [[ $mapping == *Phy-ID* && $mapping != *"Slot ID"* ]] &&
+    ask super_pod "$npu_smi" info -t spod-info -i $card -c 0
 } &
 tell pci 0 "$(grep -hs '^PCI_ID=19E5' /sys/bus/pci/devices/*/uevent)"
 """
@@ -80,10 +89,26 @@ done
 """
 
 
-def facts_script(ports_only: bool = False) -> str:
+# Ascend 950's tool has another syntax, and each chip has many ports.
+_PORTS_OF_950 = r"""
+for id in $ids; do
+  ask "port.$id.dev_info" "$hccn_tool" -g -dev_info -i "$id" &
+done
+"""
+
+
+def facts_script(family: Family | None = None, ports_only: bool = False) -> str:
     """For a place with the usual paths. It ends within `script_seconds()`, and never exits the calling shell."""
-    ports = _EVERY_DEVICE + _PORTS
+    ports = _EVERY_DEVICE + _ports_of(family)
     return _script(ports if ports_only else f"with_board=yes{_DEVICES}{_VERSIONS}{ports}", _USUAL, CALL_SECONDS)
+
+
+def _ports_of(family: Family | None) -> str:
+    return _PORTS_OF_950 if family is ASCEND_950 else _PORTS
+
+
+def _family_in(facts: Facts) -> Family | None:
+    return next((family_of_chip(device["name"]) for device in facts["devices"] or [] if device["name"]), None)
 
 
 def versions_script() -> str:
@@ -98,8 +123,9 @@ def parse_facts(output: str) -> Facts:
 
 def raw_answers(shell: Shell, paths: Paths) -> dict[str, Answer]:
     """What each query printed, unread, so that it serves even where we cannot read it."""
-    script = _script(f"with_board=yes{_DEVICES}{_VERSIONS}{_EVERY_DEVICE}{_PORTS}", paths, CALL_SECONDS)
-    return _answers_in(shell(script, script_seconds()).output)
+    first = shell(_script(f"with_board=yes{_DEVICES}{_VERSIONS}", paths, CALL_SECONDS), script_seconds()).output
+    ports = _script(_EVERY_DEVICE + _ports_of(_family_in(parse_facts(first))), paths, CALL_SECONDS)
+    return _answers_in(first + shell(ports, script_seconds()).output)
 
 
 def _answers_in(output: str) -> dict[str, Answer]:
@@ -120,8 +146,17 @@ def script_seconds(call_seconds: int = CALL_SECONDS) -> int:
     return 4 * call_seconds + 15
 
 
-def gather(shell: Shell, paths: Paths = _USUAL, subsets: Sequence[str] = (), call_seconds: int = CALL_SECONDS) -> Facts:
-    """The devices, and those of `versions` and `ports` that `subsets` names."""
+def gather(
+    shell: Shell,
+    paths: Paths = _USUAL,
+    subsets: Sequence[str] = (),
+    call_seconds: int = CALL_SECONDS,
+    read_only: bool = False,
+) -> Facts:
+    """The devices, and those of `versions` and `ports` that `subsets` names.
+
+    Asking for the TLS switch makes hccn_tool add a line to hccn.conf, so `read_only` leaves that out.
+    """
     first = f"with_board=yes{_DEVICES}{_VERSIONS}" if "versions" in subsets else f"with_board={_DEVICES}"
     finished = shell(_script(first, paths, call_seconds), script_seconds(call_seconds))
     facts = parse_facts(finished.output)
@@ -130,13 +165,15 @@ def gather(shell: Shell, paths: Paths = _USUAL, subsets: Sequence[str] = (), cal
     ids = ids_with_ports(facts["devices"] or [])
     if "ports" not in subsets or not ids:
         return facts
-    script = _script(f"ids='{' '.join(map(str, ids))}'{_PORTS}", paths, call_seconds)
+    settings = f"ids='{' '.join(map(str, ids))}' skipped={'tls' if read_only else ''}"
+    script = _script(settings + _ports_of(_family_in(facts)), paths, call_seconds)
     return parse_facts(finished.output + shell(script, script_seconds(call_seconds)).output)
 
 
 def _script(body: str, paths: Paths, seconds: int) -> str:
     settings = {
         "seconds": str(seconds),
+        "skipped": "",
         "device_dir": paths.device_dir,
         "driver": paths.driver_dir,
         "npu_smi": paths.npu_smi or "",

@@ -7,8 +7,8 @@ from dataclasses import dataclass
 from typing import Any, Dict, Mapping
 
 from ..text import last_lines, some
-from .hardware import PCI_DEVICES, PCI_VENDOR, model_of_chips
-from .hccn import ITEMS, PORT_KEYS, parse_hccn_conf, parse_item
+from .hardware import PCI_DEVICES, PCI_VENDOR, model_of_chips, super_pod_id
+from .hccn import ITEMS, PORT_KEYS, parse_hccn_conf, parse_ipv6, parse_item, parse_port_table
 from .smi import UnknownLayout, parse_fields, parse_info, physical_ids
 
 Facts = Dict[str, Any]
@@ -58,6 +58,7 @@ def assemble(answers: Mapping[str, Answer]) -> Facts:
         "devices": devices,
         "ports": ports,
         "model": model.name if model else None,
+        "super_pod": super_pod_id(parse_fields(_text(answers, "super_pod")).get("Super Pod ID")),
         **_versions(answers),
         "errors": ([problem] if problem else hung) + port_problems,
     }
@@ -106,6 +107,12 @@ def _devices(answers: Mapping[str, Answer]) -> tuple[str, list[Facts] | None, st
         if held:
             busy = [{"id": number, **_UNSEEN_DEVICE, "busy": True} for number in files]
             return BUSY, busy or None, "The NPUs are busy: a container holds them, so npu-smi cannot read them."
+        if "ret is -8005" in info.output:
+            problem = (
+                "`npu-smi info` cannot open the NPUs. Another container probably holds the card: stop that one. "
+                f"If none does, the driver does not work here: {info.gist}"
+            )
+            return DRIVER_ERROR, None, problem
         if info.exit_code or re.search(r"failed", info.output):
             return DRIVER_ERROR, None, f"`npu-smi info` failed, so the driver does not work here: {info.gist}"
         return UNKNOWN_LAYOUT, None, f"`npu-smi info` printed an unknown layout: {error}."
@@ -142,15 +149,27 @@ def _ports(answers: Mapping[str, Answer]) -> tuple[list[Facts] | None, list[str]
             found = parse_item(item, answer.output) if answer and not (answer.hung or answer.missing) else {}
             port.update(found)
             if answer and not found:
-                why = "it hung" if answer.hung else "it was not found" if answer.missing else answer.gist
-                items, numbers = problems.setdefault(why, ({}, {}))
+                items, numbers = problems.setdefault(_why_unread(answer), ({}, {}))
                 items[item] = numbers[number] = None
+        port.update(parse_ipv6(_text(answers, f"port.{number}.ip6")))
+        if f"port.{number}.dev_info" in answers:
+            answer = answers[f"port.{number}.dev_info"]
+            port["die_ports"] = parse_port_table(answer.output) or None
+            if port["die_ports"] is None:
+                items, numbers = problems.setdefault(_why_unread(answer), ({}, {}))
+                items["dev_info"] = numbers[number] = None
         ports.append(port)
     told = [
         f"hccn_tool gave no {', '.join(items)} for NPU {some(numbers, 16)}: {why}"
         for why, (items, numbers) in problems.items()
     ]
     return ports or None, told
+
+
+def _why_unread(answer: Answer) -> str:
+    if answer.hung:
+        return "it hung"
+    return "it was not found" if answer.missing else answer.gist
 
 
 def _versions(answers: Mapping[str, Answer]) -> dict[str, str | None]:

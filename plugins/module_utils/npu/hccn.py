@@ -19,6 +19,18 @@ def parse_item(item: str, output: str) -> dict[str, Any]:
     return _READERS[item](clean(output))
 
 
+def parse_ipv6(output: str) -> dict[str, Any]:
+    """From `-ip -inet6 -g`. The prefix length stands in for the netmask."""
+    found = _find(clean(output), address=rf"ipv6_address *: *{_ADDRESS}", netmask=r"prefix_length *: *([0-9]{1,3})")
+    return found if found.get("address", "::") != "::" else {}
+
+
+def parse_port_table(output: str) -> list[dict[str, Any]]:
+    """The ports of one Ascend 950 chip, from `hccn_tool -g -dev_info -i N`."""
+    rows = re.findall(r"^\| *([0-9]{1,3}) *\| *([0-9]{1,3}) *\|[^|\n]*\| *(\w+) *\| *(\w+) *\|", clean(output), re.M)
+    return [{"die": int(die), "port": int(port), "type": kind, "link": link} for die, port, kind, link in rows]
+
+
 def parse_hccn_conf(text: str) -> dict[int, dict[str, str]]:
     """The configured address, netmask and gateway, by physical id."""
     ports: dict[int, dict[str, str]] = {}

@@ -6,10 +6,24 @@ import re
 from dataclasses import asdict, dataclass, field
 from typing import Any, Dict, Mapping, Sequence
 
+from ..diagnosis.exact import is_exact_run
 from ..diagnosis.preflight import Preflight
 from ..diagnosis.search import verdict_of
-from ..diagnosis.terms import FAULTY, FIT, UNTESTED, Conclusion, Finding, Judgement, Node, OpenQuestion, Test
-from ..hccl.result import Outcome
+from ..diagnosis.terms import (
+    CORRUPT,
+    DEAD,
+    FAULTY,
+    FIT,
+    UNTESTED,
+    Conclusion,
+    Finding,
+    Judgement,
+    Node,
+    OpenQuestion,
+    Test,
+)
+from ..hccl.output import locate_ranks
+from ..hccl.result import CHECK_FAILED, HARDWARE_FAILURES, Outcome
 from ..text import counted, some
 from .rules import Rule, apply_rules
 
@@ -26,6 +40,7 @@ class Run:
     command: str = ""  # repeats the run by hand
     log: str | None = None  # its raw output, relative to the report's folder
     seconds: float = 0.0
+    cann_log: str | None = None  # what CANN logged on its nodes, if it failed
 
 
 @dataclass(frozen=True)
@@ -51,6 +66,7 @@ def build_report(
     counters_after: Counters | None = None,
     rules: Sequence[Rule] = (),
     not_covered: Sequence[str] = (),
+    warnings: Sequence[str] = (),
 ) -> Report:
     """`nodes` is every node that was asked for, searched or not; `untested` says why some were left out.
 
@@ -65,6 +81,7 @@ def build_report(
     if left_out:
         summary = f"{counted(len(left_out), 'node')} could not be tested: {some(left_out)}."
         questions.append(OpenQuestion(summary, f"Remove the cause, then test {some(left_out)} again.", left_out))
+    timed = [run for run in runs if not is_exact_run(run.test)]
     report: Report = {
         "schema": SCHEMA,
         "verdict": verdict_of(all_findings, bool(questions) or conclusion.verdict != FIT),
@@ -76,14 +93,21 @@ def build_report(
         "open_questions": [_plain(question) for question in questions],
         "not_covered": [*conclusion.not_covered, *_unchecked(preflight, len(entries)), *not_covered],
         "preflight": [_plain(check) for check in preflight.checks] if preflight else [],
-        "warnings": list(preflight.warnings) if preflight else [],
+        "warnings": [*warnings, *(preflight.warnings if preflight else ())],
         "levels": [{**asdict(level), "busbw": round(level.busbw, 3)} for level in conclusion.levels],
         "port_counters": _port_counters(counters_before or {}, counters_after or {}, all_findings),
-        "runs": [_run_entry(run, info.op, conclusion.judgements.get(run.test.id)) for run in runs],
+        "runs": [_run_entry(run, info.op, conclusion.judgements.get(run.test.id)) for run in timed],
+        "exact_runs": [_run_entry(run, info.op, _exact_judgement(run)) for run in runs if is_exact_run(run.test)],
         "rules": [],
     }
     if not (counters_before and counters_after):
         report["not_covered"].append("Port counters were not read before and after the tests.")
+    unverified = [run for run in timed if run.outcome.passed and not run.outcome.verified]
+    if unverified:
+        ids = some(run.test.id for run in unverified)
+        report["not_covered"].append(
+            f"hccl_test did not verify the results of {counted(len(unverified), 'run')}: {ids}."
+        )
     _add_speeds(report)
     apply_rules(report, rules)
     return report
@@ -104,9 +128,18 @@ def _node_entries(
         node = known.get(name) or Node(name, "", ())
         status = FAULTY if name in faulty else UNTESTED if name in reasons else conclusion.statuses.get(name, UNTESTED)
         entries[name] = {"status": status, "model": node.model, "npus": list(node.npus), "leaf": node.leaf}
+        entries[name].update(super_pod=node.super_pod, serial=node.serial)
         if status == UNTESTED:
             entries[name]["reason"] = reasons.get(name, "It was not tested.")
     return entries
+
+
+def _exact_judgement(run: Run) -> Judgement:
+    """Its speed is not compared with anything."""
+    status = run.outcome.status
+    if status in HARDWARE_FAILURES:
+        return Judgement(CORRUPT if status == CHECK_FAILED else DEAD)
+    return Judgement("good" if run.outcome.passed else "not_run")
 
 
 def _run_entry(run: Run, op: str, judgement: Judgement | None) -> dict[str, Any]:
@@ -121,6 +154,9 @@ def _run_entry(run: Run, op: str, judgement: Judgement | None) -> dict[str, Any]
         "path": test.path,
         "command": run.command,
         "log": run.log,
+        "cann_log": run.cann_log,
+        "verified": run.outcome.verified,
+        "failed_ranks": locate_ranks(run.outcome.failed_ranks, test.nodes, test.npus),
         "seconds": round(run.seconds, 3),
         "status": run.outcome.status,
         "reason": run.outcome.reason,

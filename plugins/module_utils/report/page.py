@@ -26,7 +26,7 @@ Data = Mapping[str, Any]
 
 
 def render_html(report: Data) -> str:
-    runs = {run["id"]: run for run in report["runs"]}
+    runs = {run["id"]: run for run in (*report["runs"], *report.get("exact_runs", ()))}
     findings = _section("findings", "Findings", _findings(report, runs))
     node_map = _section("map", "Nodes and cards", _map(report))
     bandwidth = charts(report)

@@ -3,20 +3,22 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import Mapping, Sequence
+from typing import Sequence
 
 from ..errors import InputError
 from ..jobs.device_info import stops_card
 from ..jobs.hardware_labels import identify, labels_for
+from ..jobs.node_faults import NodeFault
 from ..jobs.nodes import NpuNode
 from ..jobs.pods import is_leaving, is_ready, restarts_of
 from ..jobs.shape import Object, dig
 from ..npu.hardware import ACCELERATOR_TYPE
 from ..text import counted, some
-from .checks import Check, judged, needless
+from .checks import Check, blocked, judged, needless
 
 COMPONENT_CHECKS = ("device_plugin", "volcano", "operator", "npu_exporter")
-_NEEDED_LABELS = ("accelerator", ACCELERATOR_TYPE, "host-arch", "workerselector")
+_NEEDED_LABELS = ("accelerator", "workerselector")
+_NEEDED_UP_TO_26_0 = ("accelerator", ACCELERATOR_TYPE, "host-arch", "workerselector")
 # What the scheduler assumes of a node without that label.
 _ASSUMED_LABELS = {ACCELERATOR_TYPE: "module"}
 
@@ -29,8 +31,19 @@ class Component:
     namespace: str | None = None  # where the label alone is too common
 
 
+@dataclass(frozen=True)
+class NodeState:
+    node: NpuNode
+    card_faults: Sequence[Object] | None  # None: the device plugin's report cannot be read
+    node_faults: Sequence[NodeFault] = ()
+
+
 COMPONENTS = (
     Component("device-plugin", ("name", "ascend-device-plugin-ds"), ("ascend-device-plugin", "ascend310")),
+    Component("device-plugin", ("app", "huawei-npu-device-plugin"), ("huawei-npu-device-plugin",)),
+    Component(
+        "device-plugin", ("app.kubernetes.io/component", "hami-ascend-device-plugin"), ("hami-ascend-device-plugin",)
+    ),
     Component("volcano-scheduler", ("app", "volcano-scheduler"), ("volcano-scheduler",)),
     Component("volcano-controller", ("app", "volcano-controller"), ("volcano-controllers",)),
     Component("ascend-operator", ("app", "controller-manager"), ("ascend-operator",), "mindx-dl"),
@@ -74,28 +87,57 @@ def check_components(pods: Sequence[Object], nodes: Sequence[NpuNode]) -> list[C
         return one_ready(name) or [f"no ready {name} on {node.name}" for node in nodes if node.name not in served]
 
     volcano = one_ready("volcano-scheduler") + one_ready("volcano-controller")
+    if nodes and not any(node.under_mindcluster for node in nodes):
+        operator = needless("operator", "No node is under MindCluster, so nothing writes rank tables.")
+    else:
+        operator = judged(
+            "operator", one_ready("ascend-operator", "hccl-controller"), "The writer of rank tables is ready."
+        )
     return [
         judged("device_plugin", on_each_node("device-plugin"), "The device plugin is ready."),
         judged("volcano", volcano, "Volcano's scheduler and controller are ready."),
-        judged("operator", one_ready("ascend-operator", "hccl-controller"), "The writer of rank tables is ready."),
+        operator,
         judged("npu_exporter", on_each_node("npu-exporter"), "NPU Exporter is ready.")
         if of("npu-exporter")
         else needless("npu_exporter", "NPU Exporter is not installed. Jobs run without it."),
     ]
 
 
-def check_nodes(nodes: Sequence[NpuNode], faults: Mapping[str, Sequence[Object]]) -> list[Check]:
-    none = [] if nodes else ["no node offers an NPU"]
-    labels = [problem for node in nodes for problem in _label_problems(node)]
-    npus = [problem for node in nodes for problem in _npu_problems(node, faults.get(node.name, []))]
-    free, capacity = sum(node.free for node in nodes), sum(node.capacity for node in nodes)
-    return [
-        judged("node_labels", none + labels, f"{counted(len(nodes), 'node')} labelled for their hardware."),
-        judged("npus", none + npus, f"{capacity} NPUs are allocatable, and {free} of them free."),
-    ]
+def check_nodes(states: Sequence[NodeState]) -> list[Check]:
+    nodes = [state.node for state in states]
+    if not nodes:
+        return [judged(name, ["no node offers an NPU"], "") for name in ("node_labels", "npus")]
+    return [_check_labels([node for node in nodes if node.under_mindcluster]), _check_npus(states)]
 
 
-def describe_node(node: NpuNode, faults: Sequence[Object] | None) -> Object:
+def _check_labels(nodes: Sequence[NpuNode]) -> Check:
+    if not nodes:
+        return needless("node_labels", "The device plugin of these nodes needs no labels from us.")
+    problems = [problem for node in nodes for problem in _label_problems(node)]
+    return judged("node_labels", problems, f"{counted(len(nodes), 'node')} labelled for their hardware.")
+
+
+def _check_npus(states: Sequence[NodeState]) -> Check:
+    problems: list[str] = []
+    warnings: list[str] = []
+    uncounted: list[str] = []
+    for state in states:
+        node = state.node
+        if node.ready and node.shared and not node.capacity:
+            uncounted.append(node.name)
+        else:
+            problems += _npu_problems(node, state.card_faults or [])
+        for fault in state.node_faults:
+            (problems if fault.stops_node else warnings).append(fault.told_of(node.name))
+    if uncounted and not problems:
+        return blocked("npus", f"HAMi shares the cards of {some(uncounted)}, and has not listed them on the node.")
+    free, capacity = sum(state.node.free for state in states), sum(state.node.capacity for state in states)
+    warning = f" Warning: {some(warnings, 4)}." if warnings else ""
+    return judged("npus", problems, f"{capacity} NPUs are allocatable, and {free} of them free.{warning}")
+
+
+def describe_node(state: NodeState) -> Object:
+    node, faults = state.node, state.card_faults
     return {
         "hardware": node.model.name if node.model else None,
         "ready": node.ready,
@@ -103,10 +145,13 @@ def describe_node(node: NpuNode, faults: Sequence[Object] | None) -> Object:
         "labels": node.labels,
         "capacity": node.capacity,
         "allocatable": node.allocatable,
-        "allocated": sum(node.holders.values()),
+        "allocated": min(sum(node.holders.values()), node.capacity) if node.shared else sum(node.holders.values()),
         "free": node.free,
         "unhealthy": max(node.capacity - node.allocatable, len(_held_back(faults or []))),
         "faults": faults,
+        "node_faults": [fault.as_result() for fault in state.node_faults],
+        "resource": node.resource,
+        "shared": node.shared,
         "holders": node.holders,
     }
 
@@ -121,11 +166,16 @@ def _label_problems(node: NpuNode) -> list[str]:
     except InputError:  # hardware that we do not know still needs the labels that all models share
         wanted = {"accelerator": f"huawei-{node.resource.rpartition('/')[2]}", "workerselector": "dls-worker-node"}
     labels = {**_ASSUMED_LABELS, **node.labels}
-    wrong = [f"{key}={wanted[key]}" for key in _NEEDED_LABELS if key in wanted and labels.get(key) != wanted[key]]
+    needed = list(_NEEDED_UP_TO_26_0 if node.needs_type_label else _NEEDED_LABELS)
+    if ACCELERATOR_TYPE in node.labels and not node.needs_type_label:
+        needed.append(ACCELERATOR_TYPE)  # it may be absent, but not wrong
+    wrong = [f"{key}={wanted[key]}" for key in needed if key in wanted and labels.get(key) != wanted[key]]
     return [f"{node.name} lacks {' '.join(wrong)}"] if wrong else []
 
 
 def _npu_problems(node: NpuNode, faults: Sequence[Object]) -> list[str]:
+    if node.ready and node.unknown_resources:
+        return [f"{node.name}: {node.why_no_cards.rstrip('.')}"]
     if not node.ready or not node.capacity:
         return [f"{node.name} {'offers no NPU' if node.ready else 'is not ready'}"]
     if _held_back(faults):

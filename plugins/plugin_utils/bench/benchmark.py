@@ -3,13 +3,17 @@
 from __future__ import annotations
 
 import time
+from collections import Counter
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
+from ...module_utils.diagnosis.exact import EXACT_TYPE, ExactCheck
 from ...module_utils.diagnosis.preflight import Preflight, leaf_from_lldp, run_preflight
 from ...module_utils.diagnosis.search import Search
 from ...module_utils.diagnosis.terms import FIT, Node, OpenQuestion, blamed_leaves
 from ...module_utils.errors import NpuOpsError
+from ...module_utils.npu.hardware import ASCEND_950
 from ...module_utils.report.build import Report, RunInfo, build_report
 from ...module_utils.report.files import render_files
 from ...module_utils.report.terminal import render_terminal
@@ -17,7 +21,8 @@ from ...module_utils.report.wording import headline
 from ...module_utils.task import Result
 from ...module_utils.text import some
 from .launcher import Launcher, Member
-from .rounds import Rounds
+from .rounds import run_rounds
+from .runner import Runner
 from .store import Store
 
 _RECORDED_OPTIONS = (
@@ -35,7 +40,8 @@ class Benchmark:
         self._started = _now()
         self._preflight: Preflight | None = None
         self._search = Search([], launcher.request.settings)
-        self._rounds: Rounds | None = None
+        self._runner = Runner(launcher, self._store)
+        self._exact: ExactCheck | None = None
         self._ports_after: Mapping[str, Any] = {}
 
     def plan(self) -> list[str]:
@@ -43,7 +49,8 @@ class Benchmark:
         launcher, collective = self._launcher, self._launcher.request.collective
         launcher.survey()
         self._run_preflight()
-        Search([_node(member) for member in launcher.taking_part()], launcher.request.settings)  # checks the minimums
+        self._check_hardware()
+        launcher.check_start()
         left_out: dict[str, list[str]] = {}
         for member in launcher.members.values():
             left_out.setdefault(member.left_out or "", []).append(member.name)
@@ -51,8 +58,10 @@ class Benchmark:
         return [
             *[f"Leave out {some(names)}: {reason}" for reason, names in left_out.items() if reason][:10],
             *launcher.plan(),
+            *(f"Warning: {warning}" for warning in self._warnings()[:10]),
             f"Run {collective.op} up to {self._options['max_bytes']} on each node alone, in pairs, on suspects and on "
             f"all nodes together, for at most {self._options['time_budget']} s.",
+            *([f"Check the results exactly with one {EXACT_TYPE} run."] if collective.datatype != EXACT_TYPE else []),
             *([f"Use HCCL's default for {' and '.join(unset)}, which must match the switches' PFC."] if unset else []),
             f"Write the report under {self._store.folder.parent}, and remove what the run made.",
         ]
@@ -81,17 +90,36 @@ class Benchmark:
         launcher = self._launcher
         launcher.start()
         self._run_preflight()
-        self._search = Search([_node(member) for member in launcher.taking_part()], launcher.request.settings)
-        self._rounds = Rounds(launcher, self._search, self._store)
-        self._rounds.run()
+        request, nodes = launcher.request, _searched(launcher.taking_part())
+        budget_ends = time.monotonic() + self._options["time_budget"]
+        self._search = Search(nodes, request.settings)
+        run_rounds(launcher, self._runner, self._search, request.collective, budget_ends)
+        if request.collective.datatype != EXACT_TYPE:
+            self._exact = ExactCheck(nodes, self._search.conclusion(), request.settings)
+            exact = replace(request.collective, datatype=EXACT_TYPE)
+            run_rounds(launcher, self._runner, self._exact, exact, budget_ends)
         self._read_counters_again()
+
+    def _check_hardware(self) -> None:
+        launcher, members = self._launcher, self._launcher.taking_part()
+        Search(_searched(members), launcher.request.settings)  # checks the minimums
+        families = {member.family for member in members}
+        for family in families:
+            launcher.request.collective.require_supported(family)
+        if ASCEND_950 in families:
+            launcher.not_covered.append(
+                "On Ascend 950, links, addresses and TLS were not checked: no source says which ports must be up."
+            )
+
+    def _warnings(self) -> list[str]:
+        return [*self._launcher.warnings, *(self._preflight.warnings if self._preflight else ())]
 
     def _run_preflight(self) -> None:
         """Once on what the survey saw, and again with what only a started container can see."""
         if not self._options["preflight"]:
             return
         members = self._launcher.members
-        self._preflight = run_preflight({name: member.facts for name, member in members.items()})
+        self._preflight = run_preflight({name: _facts(member) for name, member in members.items()})
         self._launcher.leave_out(self._preflight.excluded)
         for member in members.values():
             member.leaf = member.leaf or leaf_from_lldp(member.facts.get("ports"))
@@ -116,6 +144,13 @@ class Benchmark:
     def _report(self, error: NpuOpsError | None) -> Report:
         launcher, options = self._launcher, self._options
         conclusion = self._search.conclusion()
+        if self._exact:
+            self._exact.add_to(conclusion)
+        if _super_pods_among(launcher.taking_part()):
+            launcher.not_covered.append(
+                "Inside a super-pod, servers talk over HCCS. Only the runs between super-pods used RoCE, and each "
+                "super-pod was judged as one leaf."
+            )
         untested = {name: member.left_out for name, member in launcher.members.items() if member.left_out}
         if error:
             conclusion.open_questions.insert(0, OpenQuestion(f"The run did not finish. {error}", "Run it again."))
@@ -140,9 +175,8 @@ class Benchmark:
             ),
             [_node(member) for member in launcher.members.values()],
             conclusion,
-            sorted(self._rounds.runs, key=lambda run: (run.test.round, len(run.test.id), run.test.id))
-            if self._rounds
-            else [],
+            sorted(self._runner.runs, key=lambda run: (run.test.round, len(run.test.id), run.test.id)),
+            warnings=launcher.warnings,
             preflight=self._preflight,
             untested=untested,
             findings=[finding for finding in launcher.findings if finding.node not in named],
@@ -163,7 +197,30 @@ def _blame(report: Report) -> str:
 
 
 def _node(member: Member) -> Node:
-    return Node(member.name, member.model or "unknown", member.npus, member.leaf)
+    return Node(member.name, member.model or "unknown", member.npus, member.leaf, member.super_pod, member.serial)
+
+
+def _facts(member: Member) -> dict[str, Any]:
+    return {**member.facts, "super_pod": member.super_pod}
+
+
+def _super_pods_among(members: list[Member]) -> set[str]:
+    """Those with several servers in the run."""
+    sizes = Counter(member.super_pod for member in members)
+    return {name for name, size in sizes.items() if name is not None and size > 1}
+
+
+def _searched(members: list[Member]) -> list[Node]:
+    """HCCL needs each super-pod's hosts together. Pairs inside one are far faster, so it counts as their leaf."""
+    super_pods = _super_pods_among(members)
+    groups: dict[str | None, list[Node]] = {}
+    for member in members:
+        node = _node(member)
+        if member.super_pod in super_pods:
+            groups.setdefault(member.super_pod, []).append(replace(node, leaf=f"super-pod {member.super_pod}"))
+        else:
+            groups.setdefault(None, []).append(node)
+    return [node for nodes in groups.values() for node in nodes]
 
 
 def _counters(ports: Any) -> dict[int, Mapping[str, int]]:

@@ -12,7 +12,9 @@ from ...module_utils.jobs.gang import Gang
 from ...module_utils.jobs.nodes import NpuNode
 from ...module_utils.jobs.quarantine import retest_tolerations
 from ...module_utils.jobs.shape import Object
-from ...module_utils.npu.hardware import ACCELERATOR_TYPE, CHIP_NAME_LABEL
+from ...module_utils.jobs.targeting import model_of_policy
+from ...module_utils.kube.node_records import NodeRecords, Place
+from ...module_utils.npu.hardware import ACCELERATOR_TYPE
 from ...module_utils.text import some
 from ...module_utils.values import as_text
 from .launcher import Member, expected_counts, require_node_with
@@ -29,16 +31,18 @@ def parse_tolerations(given: Sequence[Any]) -> list[Object]:
     return [{**one, "value": as_text(one["value"], "tolerations")} if "value" in one else one for one in tolerations]
 
 
-def describe_members(members: Mapping[str, Member], nodes: Mapping[str, NpuNode], options: Mapping[str, Any]) -> None:
+def describe_members(
+    members: Mapping[str, Member], nodes: Mapping[str, NpuNode], places: Mapping[str, Place], options: Mapping[str, Any]
+) -> None:
     tolerations, wanted = parse_tolerations(options["tolerations"]), options["npus_per_node"]
     require_node_with(wanted, max(nodes[name].capacity for name in members))
     for name, member in members.items():
-        node = nodes[name]
-        member.model = (
-            node.model.name if node.model else node.labels.get(CHIP_NAME_LABEL) or node.resource.split("/")[1]
-        )
+        node, place = nodes[name], places[name]
+        member.model = node.model.name if node.model else node.chip_name or member.model or node.resource.split("/")[1]
         member.npus = tuple(range(min(wanted or node.capacity, node.capacity)))
-        member.leaf = member.leaf or node.labels.get(options["leaf_label"] or "")
+        member.leaf = member.leaf or place.leaf
+        member.super_pod = member.super_pod or place.super_pod
+        member.serial = member.serial or place.serial
         member.left_out = _why_not(node, [*tolerations, *retest_tolerations(node)], options)
 
 
@@ -46,8 +50,13 @@ def _why_not(node: NpuNode, tolerations: Sequence[Object], options: Mapping[str,
     obstacle = node.obstacle(tolerations)
     if obstacle:
         return f"It is {obstacle}." + (" List the taint in tolerations to test it." if "taint" in obstacle else "")
+    if node.shared:
+        return (
+            f"HAMi shares its cards in slices of {node.resource}, and a test needs whole ones. "
+            "Test it with the docker or the host launcher."
+        )
     if not node.allocatable:
-        return "It offers no NPU. Is the Ascend device plugin running on it?"
+        return node.why_no_cards
     if node.holders and not options["priority_class"]:
         return f"It is busy: {sum(node.holders.values())} of its NPUs are held by {some(node.holders, 3)}."
     if (options["npus_per_node"] or 0) > node.capacity:
@@ -55,10 +64,10 @@ def _why_not(node: NpuNode, tolerations: Sequence[Object], options: Mapping[str,
     return None
 
 
-def add_plugin_facts(members: Mapping[str, Member], nodes: Mapping[str, NpuNode], maps: Mapping[str, Object]) -> None:
+def add_plugin_facts(members: Mapping[str, Member], nodes: Mapping[str, NpuNode], records: NodeRecords) -> None:
     for name, member in members.items():
-        node, listed = nodes[name], maps.get(device_info.NAME_PREFIX + name)
-        addresses = device_info.port_addresses(node.annotations) if not node.model or node.model.family.has_roce else {}
+        node, listed = nodes[name], records.device_info_of(name)
+        addresses = device_info.port_addresses(node.annotations) if not node.family or node.family.has_roce else {}
         # The plugin's last word on a node that is down says nothing about it now.
         member.facts = {"model": member.model}
         if node.ready:
@@ -77,11 +86,25 @@ def add_pod_facts(member: Member, seen: Mapping[str, Any]) -> None:
     )
 
 
+def node_faults(
+    members: Mapping[str, Member], nodes: Mapping[str, NpuNode], records: NodeRecords
+) -> tuple[list[Finding], list[str]]:
+    """The faults of switches and servers that keep pods off a node, and warnings of the milder ones."""
+    findings, warnings = [], []
+    for name in members:
+        for fault in records.faults_of(name) if nodes[name].ready else []:
+            if fault.stops_node:
+                findings.append(Finding("node", DEAD, f"{fault.told_of(name)}.", node=name, where="inside"))
+            else:
+                warnings.append(f"{fault.told_of(name)}.")
+    return findings, warnings
+
+
 def shortfalls(members: Mapping[str, Member], nodes: Mapping[str, NpuNode]) -> list[Finding]:
     """Nodes that offer fewer NPUs than they have, or have fewer than their like."""
     # With no allocatable NPU at all, a stopped device plugin is far likelier than eight broken cards.
     serving = {name: nodes[name] for name in members if nodes[name].ready and nodes[name].allocatable}
-    sized = {name: node for name, node in serving.items() if node.model and node.model.npus}
+    sized = {name: node for name, node in serving.items() if node.model and node.model.npus and not node.shared}
     expected = expected_counts({name: (members[name].model, node.capacity) for name, node in sized.items()})
     findings = []
     for name, node in serving.items():
@@ -105,13 +128,22 @@ def form_gangs(members: Sequence[Member], nodes: Mapping[str, NpuNode], request:
         )
     gangs = []
     for number, alike in enumerate(kinds.values()):
-        model, npus = nodes[alike[0].name].model, len(alike[0].npus)
-        allowed = (model.gang_counts if len(alike) > 1 else model.pod_counts) if model else None
-        if request.options["npus_per_node"] and allowed and npus not in allowed:
-            raise InputError(
-                f"npus_per_node is {npus}, which model {alike[0].model} refuses. Choose from: {some(allowed, 16)}."
-            )
-        gangs.append(
-            Gang(run_id, number, [nodes[member.name] for member in alike], npus, request.image_for(alike[0].model))
-        )
+        first = alike[0]
+        if request.options["npus_per_node"]:
+            _require_allowed_count(nodes[first.name], len(first.npus), len(alike))
+        in_super_pods = all(member.super_pod is not None for member in alike)
+        gang_nodes = [nodes[member.name] for member in alike]
+        gangs.append(Gang(run_id, number, gang_nodes, len(first.npus), request.image_for(first.model), in_super_pods))
     return gangs
+
+
+def _require_allowed_count(node: NpuNode, npus: int, pods: int) -> None:
+    model = node.model
+    if model is None or not node.under_mindcluster:
+        return
+    rules = model_of_policy(model.policy, model.resource) or model
+    allowed = rules.gang_counts if pods > 1 else rules.pod_counts
+    if npus not in allowed:
+        raise InputError(
+            f"npus_per_node is {npus}, which model {model.name} refuses. Choose from: {some(allowed, 16)}."
+        )

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import shlex
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any
 
@@ -83,7 +84,10 @@ class HostLauncher(Launcher):
         return dict(zip(names, side_by_side(read, names, self.remote.forks), strict=True))
 
     def close(self, patient: bool) -> None:
-        """Nothing was installed, and each mpirun ends by its own deadline."""
+        """Nothing was installed. The logs of the tests that failed are in the report by now."""
+        started = [member.name for member in self.members.values() if member.host]
+        script = f"rm -rf -- {shlex.quote(self.cann_logs)}"
+        side_by_side(lambda name: self.shell(name)(script, 30), started, self.remote.forks)
 
     def head(self) -> Host:
         return next(member.host for member in self.taking_part() if member.host)
@@ -125,7 +129,8 @@ class HostLauncher(Launcher):
     def survey_node(self, member: Member) -> None:
         npu_host = self.npu_host(member.name)
         if self.options["preflight"]:
-            node_survey.describe_member(member, node_survey.read_facts(self.remote, member.name, npu_host))
+            facts = node_survey.read_facts(self.remote, member.name, npu_host, self.task.check_mode)
+            node_survey.describe_member(member, facts)
         # Ranks on a host need only a count. A container is given its cards by their ids.
         needs_ids = not self.options["npus_per_node"] or self.container_of(member.name)
         if needs_ids and not (member.npus or member.left_out):

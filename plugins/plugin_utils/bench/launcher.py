@@ -12,6 +12,8 @@ from ...module_utils.diagnosis.terms import Finding
 from ...module_utils.errors import InputError
 from ...module_utils.hccl.mpirun import Host, Measurement
 from ...module_utils.launch.site import Run
+from ...module_utils.npu.hardware import Family, family_named
+from ...module_utils.shell import Shell
 from ...module_utils.task import Task
 from .interrupts import Interrupts
 from .request import Request, Target
@@ -26,6 +28,8 @@ class Member:
     npus: tuple[int, ...] = ()  # as the report names them
     rank_ids: Mapping[int, int] = field(default_factory=dict)  # as the ranks number them, where that differs
     leaf: str | None = None
+    super_pod: str | None = None
+    serial: str | None = None
     facts: dict[str, Any] = field(default_factory=dict)  # for the preflight
     host: Host | None = None  # set once it can run a test
     left_out: str | None = None  # why it takes no part
@@ -34,11 +38,16 @@ class Member:
     def name(self) -> str:
         return self.target.name
 
+    @property
+    def family(self) -> Family | None:
+        return family_named(self.model)
+
 
 class Launcher(ABC):
     def __init__(self, request: Request, task: Task, run_id: str) -> None:
         self.request, self.options, self.task, self.run_id = request, request.options, task, run_id
-        self.members = {target.name: Member(target, leaf=target.leaf) for target in request.targets}
+        self.members = {target.name: _member(target) for target in request.targets}
+        self.warnings: list[str] = []
         self.findings: list[Finding] = []
         self.not_covered: list[str] = []
         self.interrupts = Interrupts()
@@ -46,6 +55,9 @@ class Launcher(ABC):
     @abstractmethod
     def survey(self) -> None:
         """Learn about the nodes, changing nothing. Bad input raises here."""
+
+    def check_start(self) -> None:  # noqa: B027
+        """Raises what would keep `start` from working, once it is known which nodes take part."""
 
     @abstractmethod
     def plan(self) -> list[str]:
@@ -60,6 +72,10 @@ class Launcher(ABC):
         """Run all of them side by side, yielding each with its position."""
 
     @abstractmethod
+    def shell(self, name: str) -> Shell:
+        """Runs scripts where that node's ranks run."""
+
+    @abstractmethod
     def vanished(self, names: Iterable[str]) -> dict[str, str]:
         """Those of the nodes that we have lost since the start, and how."""
 
@@ -71,12 +87,21 @@ class Launcher(ABC):
     def close(self, patient: bool) -> None:
         """Remove all that `start` made, however far it came. Only if `patient`, wait until the NPUs are free."""
 
+    @property
+    def cann_logs(self) -> str:
+        """The folder, where the ranks run, under which each test gets its own for CANN's logs."""
+        return f"/tmp/npuops-{self.run_id}"
+
     def taking_part(self) -> list[Member]:
         return [member for member in self.members.values() if member.left_out is None]
 
     def leave_out(self, reasons: Mapping[str, str]) -> None:
         for name, reason in reasons.items():
             self.members[name].left_out = self.members[name].left_out or reason
+
+
+def _member(target: Target) -> Member:
+    return Member(target, target.model or "", leaf=target.leaf, super_pod=target.super_pod, serial=target.serial)
 
 
 def expected_counts(counts: Mapping[str, tuple[str, int]]) -> dict[str, int]:

@@ -18,16 +18,17 @@ from .launcher import Member, expected_counts, require_node_with
 HELD_BY = "It is busy: its NPUs are held by"
 
 
-def read_facts(remote: Remote, name: str, npu_host: Mapping[str, str]) -> dict[str, Any]:
+def read_facts(remote: Remote, name: str, npu_host: Mapping[str, str], check_mode: bool = False) -> dict[str, Any]:
     paths = {key: npu_host[key] for key in (*PATH_OPTIONS, "hccn_tool") if key in npu_host}
-    return remote.call(name, "npuops.ascend.npu_facts", paths)["ansible_facts"]["npu"]
+    return remote.call(name, "npuops.ascend.npu_facts", paths, check_mode)["ansible_facts"]["npu"]
 
 
 def describe_member(member: Member, facts: Mapping[str, Any]) -> None:
     """Without a table that we can read it gets no `npus` here, and the preflight says what it could not check."""
     devices = facts["devices"] or []
     # By chip, not by the server's model: a server that has lost a card must stay among its like.
-    member.model = next((device["name"] for device in devices if device["name"]), "")
+    member.model = next((device["name"] for device in devices if device["name"]), member.model)
+    member.super_pod = member.super_pod or facts.get("super_pod")
     member.facts = {**facts, "model": member.model}
     member.npus = tuple(sorted(device["id"] for device in devices))
     holders = dict.fromkeys(holder for device in devices for holder in holders_of(device))

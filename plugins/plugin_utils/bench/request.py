@@ -13,7 +13,9 @@ from ...module_utils.hccl.mpirun import require_interface_name
 from ...module_utils.hccl.options import LONGEST_SECONDS, MOST_NPUS_A_NODE
 from ...module_utils.hccl.variables import parse_hccl_environment
 from ...module_utils.jobs.names import require_dns_label
+from ...module_utils.npu.hardware import family_named
 from ...module_utils.npu.host import parse_npu_host
+from ...module_utils.npu.resource_names import require_card_resource
 from ...module_utils.report.baseline import LARGEST_FILE, load_baseline
 from ...module_utils.report.rules import Rule, parse_rules
 from ...module_utils.text import some
@@ -27,6 +29,9 @@ class Target:
     address: str
     leaf: str | None
     npu_host: Mapping[str, str] = field(default_factory=dict)
+    super_pod: str | None = None
+    serial: str | None = None
+    model: str | None = None
 
 
 @dataclass(frozen=True)
@@ -94,6 +99,7 @@ def _check_ranges(options: Mapping[str, Any]) -> None:
     for name in ("timeout", "time_budget", "start_timeout", "ssh_timeout"):
         require_range(options[name], name, 1, LONGEST_SECONDS)
     require_interface_name(options["interface"])
+    require_card_resource(options["resource"])
     require_dns_label(options["namespace"], "The namespace")
 
 
@@ -103,14 +109,27 @@ def _target(name: str, hostvars: Mapping[str, Any], launcher: str) -> Target:
             raise InputError(f"{name} is not in the inventory. Choose from: {some(hostvars)}.")
         return Target(name, name, name, None)
     variables = hostvars[name]
-    leaf = variables.get("npu_leaf")
+    model = _text_of(variables, "npu_model")
     return Target(
         name=str(variables.get("npu_node_name") or name) if launcher == "volcano" else name,
         inventory_name=name,
         address=str(variables.get("ansible_host") or name),
-        leaf=None if leaf in (None, "") else str(leaf),
+        leaf=_text_of(variables, "npu_leaf"),
         npu_host={} if launcher == "volcano" else parse_npu_host(variables.get("npu_host"), name),
+        super_pod=_super_pod(_text_of(variables, "npu_super_pod")),
+        serial=_text_of(variables, "npu_serial"),
+        model=model if model and family_named(model) else None,  # the inventory plugin writes `unknown`
     )
+
+
+def _text_of(variables: Mapping[str, Any], name: str) -> str | None:
+    value = variables.get(name)
+    return None if value in (None, "") else str(value)
+
+
+def _super_pod(written: str | None) -> str | None:
+    """Any name will do. A negative number is MindCluster's way to say none."""
+    return None if written is None or written.startswith("-") else written
 
 
 def _baseline(path: str | None, collective: Collective) -> Any:

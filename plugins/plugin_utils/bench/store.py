@@ -27,10 +27,12 @@ class Store:
             self._write("measurements.jsonl", "\n" * 4096)
             self._write("measurements.jsonl", "")
 
-    def add(self, run: Run, output: str) -> None:
+    def add(self, run: Run, output: str, cann_logs: str = "") -> None:
         line = {**asdict(run.test), **asdict(run.outcome), "command": run.command, "log": run.log}
         with self._writing():
             self._write(str(run.log), output, durable=False)
+            if run.cann_log:
+                self._write(run.cann_log, cann_logs, durable=False)
             with open(self.folder / "measurements.jsonl", "a", encoding="utf-8") as file:
                 file.write(json.dumps(line) + "\n")
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import replace
 from typing import Any
 
 from ...module_utils.errors import NpuOpsError
@@ -23,13 +24,15 @@ from ...module_utils.jobs.node_changes import NodeWish
 from ...module_utils.jobs.quarantine import retest_tolerations
 from ...module_utils.jobs.shape import Object, dig
 from ...module_utils.jobs.volcano import VOLCANO_JOB
+from ...module_utils.kube.admission import parse_resources
 from ...module_utils.kube.companions import create_marked
 from ...module_utils.kube.connection import connect
 from ...module_utils.kube.gangs import Arrival, wait_for_gangs, why_pod_is_gone
-from ...module_utils.kube.job_checks import if_allowed, read_job, require_queue_and_priority
+from ...module_utils.kube.job_checks import read_job, require_queue_and_priority
+from ...module_utils.kube.node_records import read_node_records, read_places
 from ...module_utils.kube.nodes import add_holders, change_nodes, read_nodes, require_known
-from ...module_utils.kube.permissions import require_permissions
-from ...module_utils.kube.resources import CONFIG_MAPS, LEASES, NODES, PODS, VOLCANO_JOBS, Resource
+from ...module_utils.kube.permissions import exec_needs_create, require_permissions
+from ...module_utils.kube.resources import LEASES, NODES, PODS, VOLCANO_JOBS, Resource
 from ...module_utils.kube.runs import Heartbeat, Remains, jobs_of_run, left_by_dead_runs
 from ...module_utils.kube.watch import Selection, Watch
 from ...module_utils.launch.pods import PodSite, shell_in_pod
@@ -42,13 +45,14 @@ from ...module_utils.shell import Shell
 from ...module_utils.task import Task
 from ...module_utils.text import counted, some
 from . import cluster_survey
+from .gang_admission import Admission, admit
 from .launcher import Launcher
 from .request import Request
 
+_EXEC = Resource("v1", "pods/exec")
 _NEEDS = (
     (NODES, "list patch"),
     (PODS, "get list watch"),
-    (Resource("v1", "pods/exec"), "get"),
     (VOLCANO_JOBS, "create get list watch patch delete"),
     (LEASES, "create list patch delete"),
 )
@@ -60,6 +64,8 @@ class VolcanoLauncher(Launcher):
     def __init__(self, request: Request, task: Task, run_id: str) -> None:
         super().__init__(request, task, run_id)
         self.client, self.namespace = connect(task), self.options["namespace"]
+        self._resources = parse_resources(self.options["resources"], "resources")
+        self._admission = Admission()
         self._watches = contextlib.ExitStack()
         self._heartbeat: Heartbeat | None = None
         self._labelled: dict[str, list[str]] = {}
@@ -70,22 +76,41 @@ class VolcanoLauncher(Launcher):
 
     def survey(self) -> None:
         client = self.client
-        require_permissions(client, self.namespace, _NEEDS, "docs/examples/rbac.yaml grants what is needed.")
+        needs = [*_NEEDS, (_EXEC, "get create" if exec_needs_create(client) else "get")]
+        require_permissions(client, self.namespace, needs, "docs/examples/rbac.yaml grants what is needed.")
         read_job(client, VOLCANO_JOB, self.namespace, f"hccl-{self.run_id}")  # says so if there is no Volcano
-        self._nodes = read_nodes(client)
+        self._nodes = read_nodes(client, self.options["resource"])
         require_known(list(self.members), self._nodes, "Set npu_node_name to the name that `kubectl get nodes` shows.")
         self._leftovers = left_by_dead_runs(client, self.namespace, self._nodes)
         add_holders(client, self._nodes, apart_from=self._leftovers.jobs)
-        cluster_survey.describe_members(self.members, self._nodes, self.options)
-        if self.options["preflight"]:
-            maps = if_allowed(
-                lambda: client.list(CONFIG_MAPS, device_info.NAMESPACE, labelSelector=device_info.SELECTOR), []
-            )
-            cluster_survey.add_plugin_facts(self.members, self._nodes, {one["metadata"]["name"]: one for one in maps})
-        self.findings = cluster_survey.shortfalls(self.members, self._nodes)
+        self._read_records()
         self.leave_out({str(finding.node): finding.summary for finding in self.findings})
-        for gang in self._gangs()[:1]:
-            require_queue_and_priority(client, VOLCANO_JOB, self._manifest(gang, 0))
+
+    def check_start(self) -> None:
+        gangs = self._gangs()
+        for gang in gangs[:1]:
+            require_queue_and_priority(self.client, VOLCANO_JOB, self._manifest(gang, 0))
+        self._admission = admit(
+            self.client,
+            gangs,
+            lambda gang: self._manifest(gang, 0),
+            self.request.collective.max_bytes,
+            count_quota=not self._leftovers.jobs,
+        )
+        self.warnings += self._admission.notes
+
+    def _read_records(self) -> None:
+        records = read_node_records(self.client)
+        with_npus = [node for node in self._nodes.values() if node.has_npus or node.name in self.members]
+        places = read_places(self.client, records, with_npus, self.options["leaf_label"] or "")
+        cluster_survey.describe_members(self.members, self._nodes, places, self.options)
+        if self.options["preflight"]:
+            cluster_survey.add_plugin_facts(self.members, self._nodes, records)
+        faults, warnings = cluster_survey.node_faults(self.members, self._nodes, records)
+        self.findings = [*cluster_survey.shortfalls(self.members, self._nodes), *faults]
+        self.warnings += warnings
+        if records.noded_unread:
+            self.not_covered.append("NodeD's faults were not checked: the ConfigMaps in mindx-dl cannot be listed.")
 
     def plan(self) -> list[str]:
         steps = [f"Remove what the dead run {run_id} left." for run_id in sorted(self._leftovers.run_ids)]
@@ -125,6 +150,9 @@ class VolcanoLauncher(Launcher):
     def measure(self, measurements: Sequence[Measurement], on_quiet: Callable[[], None]) -> Iterator[tuple[int, Run]]:
         return as_they_finish(PodSite(self._shells, self._toolchains).measure, measurements, on_quiet=on_quiet)
 
+    def shell(self, name: str) -> Shell:
+        return self._shells[name]
+
     def vanished(self, names: Iterable[str]) -> dict[str, str]:
         def how(name: str) -> str | None:
             # A node that has lost power keeps its pod in the API for minutes, so the pod is asked too.
@@ -141,9 +169,8 @@ class VolcanoLauncher(Launcher):
 
     def read_ports(self, names: Sequence[str]) -> dict[str, list[dict[str, Any]]]:
         def read(name: str) -> list[dict[str, Any]]:
-            return (
-                parse_facts(self._shells[name](facts_script(ports_only=True), script_seconds()).output)["ports"] or []
-            )
+            script = facts_script(self.members[name].family, ports_only=True)
+            return parse_facts(self._shells[name](script, script_seconds()).output)["ports"] or []
 
         return dict(zip(names, side_by_side(read, names, _PODS_AT_ONCE), strict=True))
 
@@ -181,14 +208,16 @@ class VolcanoLauncher(Launcher):
         ]
 
     def _gangs(self) -> list[Gang]:
-        return cluster_survey.form_gangs(self.taking_part(), self._nodes, self.request, self.run_id)
+        gangs = cluster_survey.form_gangs(self.taking_part(), self._nodes, self.request, self.run_id)
+        return [replace(gang, mount_driver=self._admission.mount_driver) for gang in gangs]
 
     def _manifest(self, gang: Gang, now: int) -> Object:
         own = {entry["key"]: entry for node in gang.nodes for entry in retest_tolerations(node)}
         tolerations = [*cluster_survey.parse_tolerations(self.options["tolerations"]), *own.values()]
         lifetime = self.request.lifetime(len(gang.nodes) * gang.npus)
         port = self.options["ssh_port"] or ssh_port_for(self.run_id)
-        return gang_manifest(gang, {**self.options, "tolerations": tolerations}, port, now + lifetime, lifetime)
+        options = {**self.options, "tolerations": tolerations, "resources": self._resources}
+        return gang_manifest(gang, options, port, now + lifetime, lifetime)
 
     def _name_cards(self, arrival: Arrival) -> None:
         """A pod that holds part of a node numbers its cards from 0. The report should name the real ones."""
@@ -214,7 +243,8 @@ class VolcanoLauncher(Launcher):
         """Also tries a first login to `peer`: opening a stream for it in each pod is a fifth of a large run's work."""
         member, pod, mpirun = self.members[name], self._pods[name], self.options["mpirun"]
         address = pod["status"]["podIP"]
-        script = WAIT_FOR_SSHD + probe_script(mpirun, address) + (facts_script() if self.options["preflight"] else "")
+        script = WAIT_FOR_SSHD + probe_script(mpirun, address)
+        script += facts_script(member.family) if self.options["preflight"] else ""
         script += quiet_reach_script(self._pods[peer]["status"]["podIP"]) if peer else ""
         finished = self._shells[name](script, 100 + script_seconds())
         if finished.lost:

@@ -37,6 +37,8 @@ hccl_bench_report_dir: reports
 hccl_bench_note: null
 hccl_bench_queue: default
 hccl_bench_priority_class: null
+hccl_bench_resource: "{{ npu_resource | default(none) }}"
+hccl_bench_resources: null
 hccl_bench_tolerations: []
 hccl_bench_host_network: false
 hccl_bench_image_pull_policy: null

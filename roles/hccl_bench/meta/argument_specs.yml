@@ -181,6 +181,12 @@ argument_specs:
         type: str
         description: Priority class of the pods. With one, busy nodes are tested too if the scheduler preempts their
           jobs.
+      hccl_bench_resource:
+        type: str
+        description: The name under which the nodes offer whole NPUs, at a site that has its own. C(npu_resource) by default.
+      hccl_bench_resources:
+        type: dict
+        description: CPU and memory of each pod, as C(requests) and C(limits), for a ResourceQuota or a LimitRange.
       hccl_bench_tolerations:
         type: list
         description: Taints that the pods tolerate, each as its key or as a Kubernetes toleration.

@@ -38,6 +38,8 @@
     note: "{{ hccl_bench_note }}"
     queue: "{{ hccl_bench_queue }}"
     priority_class: "{{ hccl_bench_priority_class }}"
+    resource: "{{ hccl_bench_resource }}"
+    resources: "{{ hccl_bench_resources }}"
     tolerations: "{{ hccl_bench_tolerations }}"
     host_network: "{{ hccl_bench_host_network }}"
     image_pull_policy: "{{ hccl_bench_image_pull_policy }}"

@@ -21,6 +21,7 @@
         kubeconfig: "{{ verify_job_kubeconfig | default(omit, true) }}"
         context: "{{ verify_job_context | default(omit, true) }}"
         nodes: "{{ verify_job_result.nodes | default(omit, true) }}"
+        resource: "{{ npu_resource | default(omit, true) }}"
         skip: "{{ verify_job_skip }}"
       register: verify_job_cluster_result
       when: verify_job_cluster | bool

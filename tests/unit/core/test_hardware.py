@@ -18,7 +18,9 @@ from ansible_collections.npuops.ascend.plugins.module_utils.npu.hardware import 
         ("Ascend910", 16, "a3"),
         ("310P3", 6, "310p"),
         ("910B3", 7, None),
-        ("Ascend950PR", 8, None),
+        ("Ascend950PR", 8, "950"),
+        ("Ascend950DT", 16, "950-card-16"),
+        ("Ascend960", 8, None),
     ],
 )
 def test_model_from_chips(chip, count, model):

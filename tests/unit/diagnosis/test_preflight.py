@@ -93,3 +93,48 @@ def test_warnings_leave_the_node_in_the_test():
 @pytest.mark.parametrize(("names", "leaf"), [(["a", "a"], "a"), (["b", None, "a"], "a+b"), ([None], None), ([], None)])
 def test_leaf_from_lldp(names, leaf):
     assert leaf_from_lldp([{"lldp": name and {"system_name": name}} for name in names]) == leaf
+
+
+def uncabled(facts):
+    for port in facts["ports"]:
+        port.update(link="DOWN", address="")
+    facts["plugin_faults"] = [{"npu": 0, "type": "CardNetworkUnhealthy", "level": "PreSeparateNPU"}]
+
+
+def test_one_server_needs_no_roce():
+    nodes = healthy(1)
+    uncabled(nodes["n0"])
+    preflight = run_preflight(nodes)
+    assert (preflight.findings, preflight.excluded) == ([], {})
+    assert "n0 has no working RoCE on NPU 0, 1, 2, 3" in preflight.warnings[0]
+    assert {check.name for check in preflight.checks if check.status != "passed"} == {"links", "addresses"}
+
+
+def test_one_server_is_still_held_to_its_cards_health():
+    nodes = healthy(1)
+    uncabled(nodes["n0"])
+    nodes["n0"]["plugin_faults"] += fault("SeparateNPU")
+    assert parts(run_preflight(nodes)) == [("n0", 2, "dead")]
+
+
+@pytest.mark.parametrize(
+    ("super_pods", "without_roce", "left_out"),
+    [("00", ["n0", "n1"], []), ("01", ["n0", "n1"], ["n0", "n1"]), ("00", ["n1"], ["n1"])],
+)
+def test_only_a_super_pod_that_has_no_roce_at_all_does_without(super_pods, without_roce, left_out):
+    nodes = healthy(2)
+    for facts, super_pod in zip(nodes.values(), super_pods, strict=True):
+        facts["super_pod"] = super_pod
+    for name in without_roce:
+        uncabled(nodes[name])
+    assert list(run_preflight(nodes).excluded) == left_out
+
+
+@pytest.mark.parametrize(
+    ("status", "warned"), [("Success", 0), ("Init", 0), ("Unreachable", 1), ("Receive timeout", 1)]
+)
+def test_net_health_is_a_warning(status, warned):
+    nodes = healthy()
+    nodes["n1"]["ports"][2]["net_health"] = status
+    preflight = run_preflight(nodes)
+    assert (preflight.findings, [warning[:8] for warning in preflight.warnings]) == ([], ["n1 NPU 2"] * warned)

@@ -20,7 +20,10 @@ def line(hosts=HOSTS, npus=range(16), env=None, **toolchain):
 
 def test_mpich_gets_each_host_once_and_a_rank_for_each_npu():
     command = line(env={"HCCL_RDMA_TC": "100"})
-    assert "-hosts a:16,b:16,c:16 -genv HCCL_RDMA_TC 100 -n 48 -env HCCL_SOCKET_IFNAME =eth0" in command
+    assert (
+        "-hosts a:16,b:16,c:16 -genv HCCL_EXEC_TIMEOUT 136 -genv HCCL_RDMA_TC 100 -n 48 -env HCCL_SOCKET_IFNAME =eth0"
+        in command
+    )
     assert command.endswith("/bin/all_reduce_test -b 8K -e 64M -f 2 -d fp32 -o sum -p 16 -c 1")
 
 

@@ -63,7 +63,7 @@ def test_a_label_stands_unless_the_chips_contradict_it(cluster, known, model):
     [
         (node(count=8), {}),
         (node(), facts("910B3", 7)),
-        (node(), facts("Ascend950PR", 8)),
+        (node(), facts("Ascend960", 8)),
         (node({"accelerator-type": "card-910b-infer"}), facts("910B4", 8)),
         (node(), {"devices": [{"name": "910B3"}, {"name": "310P3"}]}),
     ],

@@ -11,10 +11,12 @@ from lab.nodes import Node
 from lab.tools import write_tool_state
 
 
-def fake_node(root, model="a2", npus=4, **state):
+def fake_node(root, model="a2", npus=4, traits=None, **state):
     shutil.copytree(SOURCE / "node_files", root, dirs_exist_ok=True)
     driver = root / "usr/local/Ascend/driver"
-    write_file(driver / "lib64/lab/node.json", json.dumps(asdict(Node("node", model, npus, number=1))))
+    write_file(
+        driver / "lib64/lab/node.json", json.dumps(asdict(Node("node", model, npus, number=1, **(traits or {}))))
+    )
     write_file(driver / "version.info", "Version=25.0.rc1.1\n")
     write_tool_state(root, state)
     (root / "dev").mkdir(exist_ok=True)

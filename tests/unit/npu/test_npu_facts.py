@@ -108,7 +108,7 @@ def test_a_whole_node(tmp_path, model, npus):
 def test_the_script_for_pods_gives_the_same(tmp_path, monkeypatch):
     paths = fake_node(tmp_path, npus=2)
     monkeypatch.setattr(by_shell, "_USUAL", paths)
-    whole, ports = (shell_here()(by_shell.facts_script(only) + "echo more", 120).output for only in (False, True))
+    whole, ports = (shell_here()(by_shell.facts_script(None, only) + "echo more", 120).output for only in (False, True))
     assert by_shell.parse_facts(whole) == gather(paths)
     assert by_shell.parse_facts(ports)["ports"] == gather(paths)["ports"]
     assert by_shell.parse_facts(ports)["devices"] is None
@@ -199,3 +199,34 @@ def test_port_values_survive_noise(address, counters):
     assert hccn.parse_hccn_conf(noisy(f"address_3={address}")) == {3: {"address": str(address)}}
     printed = "\n".join(f"{name}:{value}" for name, value in counters.items())
     assert hccn.parse_item("stat", noisy(printed)).get("counters", {}) == counters
+
+
+def test_a_port_with_only_ipv6_has_an_address(tmp_path):
+    ports = gather(fake_node(tmp_path, npus=2, address="", address6={0: "2001:db8::7"}))["ports"]
+    assert [(port["address"], port["netmask"]) for port in ports] == [("2001:db8::7", "64"), ("", "")]
+
+
+def test_ascend_950_is_asked_in_its_own_syntax(tmp_path):
+    facts = gather(fake_node(tmp_path, "950", npus=8))
+    assert (facts["model"], facts["errors"], facts["super_pod"]) == ("950", [], None)
+    port = facts["ports"][7]
+    assert (port["address"], port["link"]) == (None, None)
+    assert port["die_ports"][1] == {"die": 0, "port": 4, "type": "ETH", "link": "DOWN"}
+
+
+@pytest.mark.parametrize(("given", "read"), [(0, "0"), (12, "12"), (None, None)])
+def test_an_a3_server_tells_its_super_pod(tmp_path, given, read):
+    assert gather(fake_node(tmp_path, "a3", traits={"super_pod": given}))["super_pod"] == read
+
+
+def test_a_read_only_look_leaves_hccn_conf_alone(tmp_path):
+    paths, conf = fake_node(tmp_path, npus=1), tmp_path / "etc/hccn.conf"
+    write_file(conf, "")
+    port = by_shell.gather(shell_here(), paths, ALL, read_only=True)["ports"][0]
+    assert (port["tls"], port["link"], conf.read_text()) == (None, "UP", "")
+    assert gather(paths)["ports"][0]["tls"] is False and conf.read_text() == "tls_enable_0=0\n"
+
+
+def test_cards_that_cannot_be_opened_are_first_blamed_on_another_container(tmp_path):
+    (error,) = by_shell.gather(shell_here(), fake_node(tmp_path, error=-8005))["errors"]
+    assert 0 < error.index("container probably holds") < error.index("driver")

@@ -2,7 +2,7 @@
 lab=${BASH_SOURCE[0]%/*}
 read -r described <"$lab/node.json"
 declare -A node state
-for key in model npus number driver leaf; do
+for key in model npus number driver leaf super_pod cabled; do
     [[ $described =~ \"$key\":\ \"?([^\",}]*) ]] && node[$key]=${BASH_REMATCH[1]}
 done
 [ -f "$lab/tools" ] && while IFS== read -r key value; do state[$key]=$value; done <"$lab/tools"

@@ -1,0 +1,105 @@
+"""Asks what a namespace would do to a job's pods. Volcano creates them later, so the job itself is never refused."""
+
+from __future__ import annotations
+
+import copy
+from decimal import Decimal
+from typing import Any, Mapping
+
+from ..errors import InputError
+from ..jobs.shape import dig
+from .client import ApiError, Client, Object
+from .job_checks import if_allowed
+from .resources import PODS, Resource
+
+SECURITY_LABEL = "pod-security.kubernetes.io/enforce"
+_NAMESPACES = Resource("v1", "namespaces", namespaced=False)
+_QUOTAS = Resource("v1", "resourcequotas")
+_LIMIT_RANGES = Resource("v1", "limitranges")
+_SIDES = ("requests", "limits")
+
+
+def amount(quantity: Any) -> Decimal:
+    from kubernetes.utils import parse_quantity
+
+    return parse_quantity(quantity)
+
+
+def parse_resources(given: Mapping[str, Any] | None, option: str) -> dict[str, dict[str, str]]:
+    example = "{requests: {cpu: 8, memory: 64Gi}, limits: {cpu: 32, memory: 64Gi}}"
+    resources: dict[str, dict[str, str]] = {}
+    for side, amounts in (given or {}).items():
+        if side not in _SIDES or not isinstance(amounts, Mapping):
+            raise InputError(f"{option} has the keys requests and limits, each a mapping. Write it as {example}.")
+        for name, quantity in amounts.items():
+            try:
+                amount(quantity)
+            except (TypeError, ValueError):
+                raise InputError(f"{option}.{side}.{name} is {quantity!r}. Give a quantity, such as 64Gi.") from None
+        resources[side] = {str(name): str(quantity) for name, quantity in amounts.items()}
+    return resources
+
+
+def try_pod(client: Client, namespace: str, pod: Object) -> tuple[Object | None, str]:
+    """The pod as the server would store it, or the server's refusal. Neither, without the right to ask."""
+    try:
+        return client.create(PODS, namespace, pod, dry_run=True), ""
+    except ApiError as error:
+        if error.status not in (400, 403, 422):
+            raise
+        said = str(error)
+    if " cannot create resource " in said or "does not support dry run" in said:
+        return None, ""
+    return None, said.partition(" is forbidden: ")[2] or said
+
+
+def enforced_level(client: Client, namespace: str) -> str | None:
+    """Pod Security's level, for a user who may not try a pod."""
+    found = if_allowed(lambda: client.get(_NAMESPACES, None, namespace))
+    return dig(found, "metadata", "labels", SECURITY_LABEL)
+
+
+def with_default_limits(client: Client, namespace: str, pod: Object) -> Object:
+    """What the namespace's LimitRanges would add, for a user who may not try a pod."""
+    pod = copy.deepcopy(pod)
+    resources = pod["spec"]["containers"][0]["resources"]
+    resources["requests"] = {**resources["limits"], **resources["requests"]}
+    for limit_range in if_allowed(lambda: client.list(_LIMIT_RANGES, namespace), []):
+        for rule in dig(limit_range, "spec", "limits") or []:
+            if rule.get("type") == "Container":
+                resources["limits"] = {**(rule.get("default") or {}), **resources["limits"]}
+                resources["requests"] = {**(rule.get("defaultRequest") or {}), **resources["requests"]}
+    return pod
+
+
+def usage_of(pod: Object, count: int) -> dict[str, Decimal]:
+    """What so many such pods take of a quota, under each name that a quota may have for it."""
+    usage = {"pods": Decimal(count), "count/pods": Decimal(count)}
+    for container in pod["spec"]["containers"]:
+        for side in _SIDES:
+            for name, quantity in (dig(container, "resources", side) or {}).items():
+                keys = [f"{side}.{name}", name] if side == "requests" and "/" not in name else [f"{side}.{name}"]
+                for key in keys:
+                    usage[key] = usage.get(key, Decimal(0)) + count * amount(quantity)
+    return usage
+
+
+def quota_obstacle(client: Client, namespace: str, usage: Mapping[str, Decimal]) -> str | None:
+    """A trial of one pod says nothing of a whole gang, so its needs are added up here."""
+    for quota in if_allowed(lambda: client.list(_QUOTAS, namespace), []):
+        spec, name = quota.get("spec") or {}, quota["metadata"]["name"]
+        if spec.get("scopes") or spec.get("scopeSelector"):
+            continue  # it may not count these pods
+        for key, hard in (spec.get("hard") or {}).items():
+            used = dig(quota, "status", "used", key) or 0
+            if key not in usage and key.rpartition(".")[2] in ("cpu", "memory"):
+                return f"the ResourceQuota {name} limits {key}, and refuses pods that state none"
+            if key in usage and amount(used) + usage[key] > amount(hard):
+                needed = _written(usage[key], key)
+                return f"the ResourceQuota {name} allows {hard} of {key}, {used} are in use, and {needed} are needed"
+    return None
+
+
+def _written(needed: Decimal, key: str) -> str:
+    in_bytes = key.endswith(("memory", "storage"))
+    return f"{float(needed) / 1024**3:g}Gi" if in_bytes else f"{float(needed):g}"
