@@ -34,13 +34,18 @@ options:
     description: Whether to verify the server's certificate. Also read from E(K8S_AUTH_VERIFY_SSL).
     type: bool
   proxy:
-    description: HTTP proxy for the API server. Also read from E(K8S_AUTH_PROXY).
+    description:
+      - HTTP proxy for the API server, which may hold a login. Also read from E(K8S_AUTH_PROXY).
+      - By default the kubeconfig's C(proxy-url), or else E(HTTPS_PROXY).
     type: str
   no_proxy:
-    description: Hosts to reach without O(proxy), separated by commas. Also read from E(K8S_AUTH_NO_PROXY).
+    description:
+      - Hosts and networks to reach without a proxy, separated by commas. Also read from E(K8S_AUTH_NO_PROXY).
+      - By default E(NO_PROXY), which does not apply to a C(proxy-url).
     type: str
 requirements:
   - kubernetes >= 28.1
+  - charset-normalizer
   - pyyaml
 notes:
   - Cluster requests are made by the Python that runs Ansible, whichever host the task is for. Use C(run_once) in a play

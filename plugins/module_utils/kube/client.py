@@ -1,6 +1,6 @@
 """Plain JSON requests to the API server, with paging and retries. Threads may share one client.
 
-The `kubernetes` package gives credentials and connections. Its typed calls are not used: they are slow on long lists,
+The `kubernetes` package gives the credentials. Its typed calls are not used: they are slow on long lists,
 and new releases refuse a number as a quantity, which every real manifest has.
 """
 
@@ -12,8 +12,11 @@ import time
 from typing import Any, Callable, Dict, Iterator, Mapping
 from urllib.parse import urlencode
 
+from ansible.module_utils.common.text.converters import to_text
+
 from ..errors import NpuOpsError
 from .resources import PODS, Resource, group_path
+from .route import Route
 
 Object = Dict[str, Any]
 
@@ -40,16 +43,14 @@ class ApiError(NpuOpsError):
 
 
 class Client:
-    def __init__(self, configuration: Any, make_transport: Callable[[Any], Any]) -> None:
-        configuration.connection_pool_maxsize = CONNECTIONS
-        self.configuration = configuration
-        self.host = configuration.host.rstrip("/")
+    def __init__(self, route: Route, login: Callable[[], str]) -> None:
+        self.route, self.host, self._login = route, route.host, login
         # The server's warnings, such as a field that it does not know and dropped.
         self.warnings: list[str] = []
         self.opening_streams = threading.Semaphore(CONNECTIONS)
-        self._pool = make_transport(configuration).pool_manager
+        self._pool = route.pool(CONNECTIONS)
         self._credentials_lock = threading.Lock()
-        self._token: tuple[float, str | None] | None = None  # when it was asked for
+        self._token: tuple[float, str] | None = None  # when it was asked for
         self._answered = False
 
     def get(self, resource: Resource, namespace: str | None, name: str) -> Object | None:
@@ -119,7 +120,8 @@ class Client:
     def logs(self, namespace: str, pod: str, container: str, **query: Any) -> str:
         """`query` holds `tailLines`, `limitBytes` or `previous`."""
         path = f"{PODS.path(namespace, pod)}/log?{urlencode({'container': container, **query})}"
-        return self.retrying(lambda: self.send("get", "pods/log", "GET", path), 5).data.decode("utf-8", "replace")
+        response = self.retrying(lambda: self.send("get", "pods/log", "GET", path), 5)
+        return to_text(response.data, errors="backslashreplace")
 
     def resource_of(self, api_version: str, kind: str) -> Resource:
         try:
@@ -136,16 +138,19 @@ class Client:
     def authorization(self) -> dict[str, str]:
         with self._credentials_lock:  # asking for a token may refresh it
             if self._token is None or time.monotonic() - self._token[0] > _TOKEN_SECONDS:
-                keys = [self.configuration.get_api_key_with_prefix(key) for key in ("BearerToken", "authorization")]
-                self._token = time.monotonic(), keys[0] or keys[1]  # the package has used both names
+                self._token = time.monotonic(), self._login().strip()
             return {"authorization": self._token[1]} if self._token[1] else {}
 
     def retrying(self, attempt: Callable[[], Any], seconds: float = RETRY_SECONDS) -> Any:
-        started, pause = time.monotonic(), 0.1
+        started, pause, asked_again = time.monotonic(), 0.1, False
         while True:
             try:
                 return attempt()
             except ApiError as error:
+                if error.status == 401 and not asked_again:  # the token may just have rotated
+                    with self._credentials_lock:
+                        self._token, asked_again = None, True
+                    continue
                 allowed = seconds if self._answered else min(seconds, _FIRST_CONTACT_SECONDS)
                 wait = max(pause, error.retry_after)
                 if not error.may_pass or time.monotonic() - started + wait > allowed:
@@ -176,13 +181,14 @@ class Client:
         return response
 
     def unreachable(self, error: Exception) -> NpuOpsError:
-        if "certificate" in str(error).lower():
+        if "certificate" in repr(error).lower():
             return NpuOpsError(
                 f"TLS with the API server {self.host} failed: {error}. "
                 "Check ca_cert, and that the kubeconfig's certificate has not expired."
             )
         cause = str(error).rpartition(">: ")[2] or type(error).__name__
-        return ApiError(f"The API server {self.host} does not answer: {cause}. Check its address and the network.")
+        server = f"{self.host}, through the proxy {self.route.proxy.url}," if self.route.proxy else self.host
+        return ApiError(f"The API server {server} does not answer: {cause}. Check its address and the network.")
 
     def _json(
         self, verb: str, resource: Resource, method: str, path: str, body: Any = None, accept: str | None = None
@@ -198,7 +204,7 @@ def refusal(verb: str, what: str, status: int, body: bytes, headers: Mapping[str
     try:
         told = dict(json.loads(body))
     except (TypeError, ValueError):
-        told = {"message": body[:300].decode("utf-8", "replace").strip()}
+        told = {"message": to_text(body[:300], errors="replace").strip()}
     said = told.get("message") or f"HTTP {status}"
     if status == 401:
         message = "The API server rejected the credentials (401): they are wrong or expired. Renew the kubeconfig."

@@ -2,15 +2,17 @@
 
 from __future__ import annotations
 
+import contextlib
 import os
-from typing import Any, Mapping
+from typing import Any, Callable, Mapping
 
 from ansible.module_utils.basic import env_fallback, missing_required_lib
 
-from ..documents import parse_documents, read_text
 from ..errors import InputError, NpuOpsError
 from ..task import Task
 from .client import Client
+from .kubeconfig import Extras, load_kubeconfig
+from .route import Route, Tls, choose_proxy
 
 CONNECTION_OPTIONS: dict[str, dict[str, Any]] = {
     "kubeconfig": {"type": "raw", "fallback": (env_fallback, ["K8S_AUTH_KUBECONFIG"])},
@@ -23,15 +25,6 @@ CONNECTION_OPTIONS: dict[str, dict[str, Any]] = {
     "validate_certs": {"type": "bool", "fallback": (env_fallback, ["K8S_AUTH_VERIFY_SSL"])},
     "proxy": {"type": "str", "fallback": (env_fallback, ["K8S_AUTH_PROXY"])},
     "no_proxy": {"type": "str", "fallback": (env_fallback, ["K8S_AUTH_NO_PROXY"])},
-}
-_SETTINGS = {
-    "host": "host",
-    "ca_cert": "ssl_ca_cert",
-    "client_cert": "cert_file",
-    "client_key": "key_file",
-    "validate_certs": "verify_ssl",
-    "proxy": "proxy",
-    "no_proxy": "no_proxy",
 }
 _SECRET_KEYS = ("token", "password", "client-key-data", "client-secret", "refresh-token", "id-token", "access-token")
 
@@ -48,46 +41,47 @@ def client_for(options: Mapping[str, Any]) -> Client:
     except ImportError as error:
         raise NpuOpsError(missing_required_lib("kubernetes")) from error
 
-    configuration = kubernetes.client.Configuration()
-    if options.get("kubeconfig") or not options.get("host"):
-        _load_kubeconfig(kubernetes.config, configuration, options.get("kubeconfig"), options.get("context") or None)
-    for option, setting in _SETTINGS.items():
-        if options.get(option) not in (None, ""):
-            setattr(configuration, setting, options[option])
     for option in ("ca_cert", "client_cert", "client_key"):
         if options.get(option) and not os.path.isfile(options[option]):
             raise InputError(f"{option}: {options[option]} does not exist. Give a file on the controller.")
-    if options.get("api_key"):
-        configuration.api_key = {"authorization": f"Bearer {options['api_key'].strip()}"}
-        configuration.refresh_api_key_hook = None
-    if "://" not in configuration.host:
-        configuration.host = f"https://{configuration.host}"
-    return Client(configuration, kubernetes.client.rest.RESTClientObject)
+    loaded, extras = kubernetes.client.Configuration(), Extras()
+    if options.get("kubeconfig") or not options.get("host"):
+        extras = load_kubeconfig(kubernetes.config, loaded, options.get("kubeconfig"), options.get("context") or None)
+    return Client(_route(options, loaded, extras), _login(options, loaded, extras))
 
 
-def _load_kubeconfig(loader: Any, configuration: Any, kubeconfig: Any, context: str | None) -> None:
-    source = "the inline kubeconfig"
-    try:
-        if isinstance(kubeconfig, Mapping):
-            loader.load_kube_config_from_dict(kubeconfig, context, configuration, persist_config=False)
-            return
-        if not isinstance(kubeconfig, (str, type(None))) or "\n" in (kubeconfig or ""):
-            raise InputError("kubeconfig must be a file's path or a dictionary. Pass a file's text through from_yaml.")
-        source = kubeconfig or os.environ.get("KUBECONFIG") or "~/.kube/config"
-        paths = [os.path.expanduser(path) for path in source.split(os.pathsep)]
-        paths = [path for path in paths if os.path.exists(path)]
-        if paths:
-            for path in paths:
-                parse_documents(read_text(path, "kubeconfig"), f"The kubeconfig {path}")
-            loader.load_kube_config(os.pathsep.join(paths), context, configuration, persist_config=False)
-        elif not kubeconfig and "KUBERNETES_SERVICE_HOST" in os.environ:
-            loader.load_incluster_config(configuration)
-        else:
-            raise InputError(f"The kubeconfig {source} does not exist. Name yours with kubeconfig or KUBECONFIG.")
-    except (loader.ConfigException, OSError) as error:
-        raise InputError(f"Cannot use {source}: {error}. Check it with `kubectl config view`.") from None
-    except (AttributeError, KeyError, TypeError, ValueError):
-        raise InputError(f"Cannot use {source}: it is not a kubeconfig. Check it with `kubectl config view`.") from None
+def _route(options: Mapping[str, Any], loaded: Any, extras: Extras) -> Route:
+    """Each option overrides the kubeconfig."""
+    host = (options.get("host") or loaded.host).rstrip("/")
+    if "://" not in host:
+        host = f"https://{host}"
+    tls = None
+    if host.startswith("https:"):
+        tls = Tls(
+            options.get("ca_cert") or loaded.ssl_ca_cert,
+            loaded.verify_ssl if options.get("validate_certs") in (None, "") else options["validate_certs"],
+            options.get("client_cert") or loaded.cert_file,
+            options.get("client_key") or loaded.key_file,
+            loaded.tls_server_name,
+        )
+    proxy = choose_proxy(host, options.get("proxy"), options.get("no_proxy"), extras.proxy_url)
+    return Route(host, tls, proxy)
+
+
+def _login(options: Mapping[str, Any], loaded: Any, extras: Extras) -> Callable[[], str]:
+    """What gives the current value of the header Authorization."""
+
+    def current() -> str:
+        if options.get("api_key"):
+            return f"Bearer {options['api_key'].strip()}"
+        if extras.token_file:
+            # While the file is being replaced, the token that was read at the start serves.
+            with contextlib.suppress(OSError, ValueError), open(extras.token_file, encoding="utf-8-sig") as file:
+                return f"Bearer {file.read().strip()}"
+        # The package has used both names. Asking for a token renews one that has expired.
+        return loaded.get_api_key_with_prefix("BearerToken") or loaded.get_api_key_with_prefix("authorization") or ""
+
+    return current
 
 
 def _secrets_in(value: Any) -> set[str]:

@@ -41,16 +41,14 @@ def run_in_pod(client: Client, namespace: str, pod: str, container: str, script:
 def _open(client: Client, url: str) -> Any:
     try:
         import websocket
-        from kubernetes.stream.ws_client import create_websocket
     except ImportError as error:
         raise NpuOpsError(f"The kubernetes package is incomplete: {error}. Install it again.") from error
 
-    websocket.setdefaulttimeout(_OPEN_SECONDS)
     headers = {**client.authorization(), "sec-websocket-protocol": _PROTOCOL}
     try:
         # Hundreds of streams stay open together, but only a few knock at a time.
         with client.opening_streams:
-            return create_websocket(client.configuration, url, headers)
+            return websocket.create_connection(url, _OPEN_SECONDS, header=headers, **client.route.websocket_options())
     except websocket.WebSocketBadStatusException as error:
         body = getattr(error, "resp_body", None) or b""
         raise refusal("create", "pods/exec", error.status_code, body, error.resp_headers or {}) from None
