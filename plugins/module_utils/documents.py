@@ -30,7 +30,7 @@ def read_text(path: str, option: str, most_bytes: int = MOST_BYTES) -> str:
         raise InputError(f"{option}: cannot read {path}: {error.strerror}. Give a file on the controller.") from error
     if len(raw) > most_bytes:
         raise InputError(f"{option}: {path} is larger than {most_bytes // 1024**2} MiB. Is it the right file?")
-    return decode(raw)
+    return decode(raw, f"{option}: {path}")
 
 
 def parse_documents(text: str, option: str) -> list[Any]:

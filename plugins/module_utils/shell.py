@@ -5,6 +5,8 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import Callable
 
+from ansible.module_utils.common.text.converters import to_text
+
 MOST_OUTPUT_BYTES = 8 * 1024**2
 
 
@@ -39,4 +41,4 @@ class Capture:
     def finished(self, exit_code: int | None, lost: str = "") -> Finished:
         if self._overflowed:
             exit_code, lost = None, f"it printed more than {MOST_OUTPUT_BYTES // 1024**2} MiB"
-        return Finished(self._kept.decode("utf-8", "replace"), exit_code, lost)
+        return Finished(to_text(bytes(self._kept), errors="replace"), exit_code, lost)

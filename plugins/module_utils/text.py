@@ -2,9 +2,15 @@
 
 from __future__ import annotations
 
+import math
 import re
 from typing import Iterable, Sequence
 
+from ansible.module_utils.basic import missing_required_lib
+
+from .errors import InputError, NpuOpsError
+
+_ENCODINGS = ["utf_8", "utf_16", "gb18030"]
 _COLOUR_CODE = re.compile(r"\x1b\[[0-9;?]*[ -/]*[@-~]")
 _LONGEST_QUOTED_LINE = 500
 
@@ -15,14 +21,19 @@ def clean(text: str) -> str:
     return text.replace("\r\n", "\n").replace("\r", "\n").replace("\xa0", " ").replace("\u3000", " ")
 
 
-def decode(raw: bytes) -> str:
-    """Decode a file as editors save it: UTF-8, UTF-16 with a byte order mark, or Chinese Windows' GB 18030."""
-    if raw[:2] in (b"\xff\xfe", b"\xfe\xff"):
-        return raw.decode("utf-16", "replace")
+def decode(raw: bytes, source: str = "The file") -> str:
+    """A file as editors save it: UTF-8, UTF-16 with a byte order mark, or Chinese Windows' GBK."""
     try:
-        return raw.decode("utf-8-sig")
-    except UnicodeDecodeError:
-        return raw.decode("gb18030", "replace")
+        # Imported here: only the controller reads the user's files, and nodes need not have it.
+        from charset_normalizer import from_bytes
+    except ImportError:
+        raise NpuOpsError(missing_required_lib("charset-normalizer")) from None
+
+    # The library scores text as prose. It would refuse a script as noise, and prefer GBK for some valid UTF-8.
+    readings = from_bytes(raw, cp_isolation=_ENCODINGS, threshold=math.inf, preemptive_behaviour=False)
+    if not readings:
+        raise InputError(f"{source} is not text in UTF-8, UTF-16 or GBK. Save it as UTF-8.")
+    return str(min(readings, key=lambda reading: _ENCODINGS.index(reading.encoding)))
 
 
 def last_lines(text: str, count: int = 10) -> str:

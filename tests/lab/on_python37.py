@@ -1,6 +1,6 @@
 """Runs one of our modules in this interpreter: `on_python37.py <module>`, with its checked options on stdin.
 
-Recent ansible-core cannot be imported by Python 3.7, so its one class that modules use is replaced here. The tests
+Recent ansible-core cannot be imported by Python 3.7, so the little that modules use of it is replaced here. The tests
 of the Docker SDK run it in their own interpreter, which has that.
 """
 
@@ -30,6 +30,8 @@ if __name__ == "__main__":
     assert (sys.version_info[:2] == (3, 7)) != bool(importlib.util.find_spec("docker"))
     basic = sys.modules["ansible.module_utils.basic"] = types.ModuleType("basic")
     basic.AnsibleModule, basic.env_fallback, basic.missing_required_lib = AnsibleModule, None, str
+    converters = sys.modules["ansible.module_utils.common.text.converters"] = types.ModuleType("converters")
+    converters.to_text = lambda raw, errors: raw.decode("utf-8", errors)
     for name in sys.argv[1:]:
         module = importlib.import_module("ansible_collections.npuops.ascend.plugins.modules." + name)
     module.main()

@@ -11,6 +11,8 @@ import struct
 import time
 from typing import Any, Iterator, Mapping
 
+from ansible.module_utils.common.text.converters import to_text
+
 from ..parallel import as_they_finish
 from ..shell import Capture, Finished, bash_reading
 from .client import Container, Engine, Refused
@@ -109,7 +111,7 @@ class SdkEngine(Engine):
 
     def logs(self, name: str, lines: int) -> str:
         with self._trying(f"read the log of {name}"):
-            return self._api.logs(name, tail=lines).decode(errors="replace")
+            return to_text(self._api.logs(name, tail=lines), errors="replace")
 
     def _ids(self, only_running: bool) -> list[str]:
         with self._trying("ask the Docker engine"):

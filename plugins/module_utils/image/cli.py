@@ -11,8 +11,10 @@ import tempfile
 from contextlib import contextmanager
 from typing import Any, ContextManager, Iterator, Mapping, Sequence
 
+from ansible.module_utils.common.text.converters import to_text
+
 from ..errors import NpuOpsError
-from ..text import clean, last_lines
+from ..text import last_lines
 from .plan import registry_of
 
 _DOCKER_SETTINGS = {
@@ -46,7 +48,7 @@ class Program:
                 f"This host has no `{self.command[0]}` command. Install it, or use another host."
             ) from None
         except subprocess.TimeoutExpired as late:
-            printed = last_lines(clean((late.output or b"").decode(errors="replace")))
+            printed = last_lines(to_text(late.output or b"", errors="replace"))
             raise NpuOpsError(
                 f"`{self.command[0]} {arguments[0]}` did not end within the timeout of {self.timeout} s.\n{printed}"
             ) from None

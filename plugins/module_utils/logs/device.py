@@ -9,8 +9,10 @@ import subprocess
 import tempfile
 from typing import Sequence
 
+from ansible.module_utils.common.text.converters import to_text
+
 from ..errors import NpuOpsError
-from ..text import decode, last_lines
+from ..text import last_lines
 from .layout import APP_LOG, DEVICE_LOG
 
 _PARTS = ("slog", "hisi_logs")  # what ascend-fd reads
@@ -32,7 +34,7 @@ def export(tools: Sequence[str], root: str, node: str, timeout: float) -> int:
             found = [path for part in _PARTS for path in glob.glob(f"{scratch}/*/{part}/**", recursive=True)]
             files = [path for path in found if os.path.isfile(path)]
             if done.returncode or not files:
-                said = last_lines(decode(done.stdout + done.stderr), 3)
+                said = last_lines(to_text(done.stdout + done.stderr, errors="replace"), 3)
                 raise NpuOpsError(f"msnpureport exported no log (exit code {done.returncode}): {said}")
             for path in files:
                 _copy(path, os.path.realpath(root), [DEVICE_LOG, node, *path[len(scratch) :].split("/")[2:]])

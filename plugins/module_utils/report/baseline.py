@@ -45,7 +45,7 @@ def load_baseline(raw: bytes, source: str) -> Baseline:
     if len(raw) > LARGEST_FILE:
         raise InputError(f"The baseline {source} is larger than {LARGEST_FILE >> 20} MiB. {advice}")
     try:
-        data = json.loads(clean(decode(raw)))
+        data = json.loads(clean(decode(raw, f"The baseline {source}")))
     except (ValueError, RecursionError) as error:
         raise InputError(f"The baseline {source} is not JSON ({str(error)[:100]}). {advice}") from None
     if not isinstance(data, dict) or not isinstance(data.get("schema"), int) or isinstance(data["schema"], bool):
