@@ -60,9 +60,8 @@ def test_one_uncabled_server_is_tested(lab, tmp_path):
     assert report["verdict"] == "fit" and "no working RoCE" in report["warnings"][0]
 
     lab.set_faults({"kind": "slow", "node": "lone", "npu": 2})
-    baseline = tmp_path / report["run_id"] / "baseline.json"
-    _, report = run_bench(lab, tmp_path, hosts=names, baseline=str(baseline), **SMALL)
-    assert (report["verdict"], statuses(report)) == ("unfit", {"lone": "faulty"})
+    _, report = run_bench(lab, tmp_path, hosts=names, **SMALL)
+    assert blamed(report) == {("npu", "slow", "lone", 2)}
 
 
 def test_what_is_not_hardware_leaves_a_node_untested_with_canns_logs(lab, tmp_path):
@@ -96,11 +95,9 @@ def test_the_plan_leaves_out_a_node_with_a_switch_fault_and_refuses_a_type_that_
 
 
 @pytest.fixture
-def guarded(lab, request):
-    """A namespace of its own, with the service account that a trial pod needs."""
-    name = f"guarded-{abs(hash(request.node.name)) % 10**8}"
+def guarded(lab):
+    name = "guarded"
     lab.create("namespaces", {"metadata": {"name": name}})
-    lab.wait_for(lambda: lab.api("GET", f"/api/v1/namespaces/{name}/serviceaccounts")["items"], "its account")
     return name
 
 

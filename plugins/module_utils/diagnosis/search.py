@@ -19,6 +19,7 @@ from ..values import require_distinct
 from .alone import examine_alone
 from .evidence import Evidence
 from .inquiry import Inquiry
+from .lone import examine_lone_node
 from .overall import describe_coverage, examine_floors, examine_together, examine_wrong_results
 from .plan import Round
 from .pool import Pool
@@ -152,6 +153,8 @@ class Search:
         for nodes in pools.values():
             pool = Pool(inquiry, nodes)
             still_alone = examine_alone(pool)
+            if len(nodes) == 1:
+                examine_lone_node(pool)
             if has_network(nodes[0]):
                 examine_ports(pool, still_alone)
                 examine_uplinks(pool)

@@ -13,7 +13,7 @@ from ..jobs.shape import dig
 from ..jobs.targeting import Targeting, choose, known_model, targeting_in
 from ..jobs.template import devices_of, npus_of
 from ..npu.hardware import ACCELERATOR_TYPE, CHIP_NAME_LABEL, MODEL_NAMES
-from ..npu.resource_names import require_card_resource
+from ..npu.resource_names import CCE_RESOURCES, require_card_resource
 from .client import Client, Object
 from .job_checks import if_allowed
 from .nodes import read_nodes
@@ -69,7 +69,7 @@ def _as_written(kind: JobKind, live: Object, role: Role, resource: str, replicas
 
 
 def _is_on_hardware(live: Object, role: Role, hardware: str | None) -> bool:
-    if not hardware:
+    if not hardware or any(name in CCE_RESOURCES for name in npus_of(role.template["spec"])):
         return True
     selected = dig(role.template, "spec", "nodeSelector", ACCELERATOR_TYPE)
     named = known_model(hardware)

@@ -84,7 +84,7 @@ def _hung(answers: Mapping[str, Answer], key: str) -> bool:
 
 
 def _device_files(answers: Mapping[str, Answer]) -> list[int]:
-    return sorted(int(number) for number in re.findall(r"davinci([0-9]{1,4})$", _text(answers, "files"), re.M))
+    return sorted({int(number) for number in re.findall(r"davinci([0-9]{1,4})$", _text(answers, "files"), re.M)})
 
 
 def _devices(answers: Mapping[str, Answer]) -> tuple[str, list[Facts] | None, str | None]:

@@ -265,3 +265,10 @@ def test_a_switch_on_the_edge_of_the_tolerance_gets_none_of_its_nodes_blamed(see
 def test_noise_does_not_lift_the_usual_level():
     level = conclude(200, noise=0.08).levels[0].busbw
     assert level == pytest.approx(conclude(2).levels[0].busbw, rel=0.025)
+
+
+@pytest.mark.parametrize(("model", "npus", "card"), [("a2", 4, 2), ("a2", 8, 5), ("910", 8, 7), ("a3", 16, None)])
+def test_the_cards_of_a_lone_server_are_compared_with_each_other(model, npus, card):
+    fault = {"kind": "slow", "node": "node-0", "npu": card or 2}
+    scope = "node" if card is None else "npu"  # A3 runs no pair but the two chips of one card
+    assert parts(conclude(1, [fault], model=model, npus=npus)) == {(scope, "node-0", card, "slow", "inside")}
