@@ -71,7 +71,7 @@ class Tls:
         except OSError as error:
             raise InputError(
                 f"Cannot load the certificates for the API server: {error}. "
-                "Check that the CA, the client's certificate and its key are PEM, and that the key fits the certificate."
+                "Check that they are PEM, and that the client's key fits its certificate."
             ) from None
         return context
 
