@@ -1,41 +1,41 @@
-"""Hides secrets that are only part of an option, which `no_log` cannot: one variable, or the password in a URL."""
+"""An AnsibleModule that hides secrets which are only part of an option. `no_log` hides all of an option or nothing."""
 
 from __future__ import annotations
 
-import re
-from typing import Any, Mapping
+from typing import Any
 
 from ansible.module_utils.basic import AnsibleModule
 
-from .values import is_secret
+from .secret.known import secrets_in
+from .secret.masking import masked
 
-try:
-    from ansible.module_utils.secrets import register_secrets
-except ImportError:  # an Ansible that still goes by `no_log_values`
-    register_secrets = None
-
-_URL_PASSWORD = re.compile(r"://[^/:@\s]*:([^/\s]+)@")
-_URL_OPTIONS = ("proxy", "package_mirror")
-
-
-def secrets_in(options: Mapping[str, Any]) -> set[str]:
-    env = options["env"] if isinstance(options.get("env"), Mapping) else {}
-    texts = [str(value) for value in (*env.values(), *map(options.get, _URL_OPTIONS))]
-    named = {str(value) for name, value in env.items() if value and is_secret(str(name))}
-    return named | {password for text in texts for password in _URL_PASSWORD.findall(text)}
+# Given as text, these may hold a secret in any spelling that YAML allows.
+_DOCUMENTS = ("definition", "kubeconfig", "env", "pod_template")
 
 
 class DiscreetModule(AnsibleModule):
-    """AnsibleModule's constructor already writes the options to the host's syslog, and echoes them if one is wrong."""
+    """AnsibleModule writes the options to the host's syslog, echoes a wrong one, and returns them all for -vvv."""
 
-    def _log_invocation(self) -> None:
-        self._hide_secrets()
-        super()._log_invocation()
+    params: dict[str, Any]
+
+    def exit_json(self, **result: Any) -> Any:
+        super().exit_json(**result, invocation={"module_args": self._shown_options()})
 
     def fail_json(self, msg: str, **result: Any) -> Any:
-        self._hide_secrets()
-        super().fail_json(msg=msg, **result)
+        msg = masked(msg, secrets_in(getattr(self, "params", {})))
+        super().fail_json(msg=msg, **result, invocation={"module_args": self._shown_options()})
 
-    def _hide_secrets(self) -> None:
-        hide = register_secrets or self.no_log_values.update
-        hide(secrets_in(getattr(self, "params", {})))
+    def _log_invocation(self) -> None:
+        given, self.params = self.params, self._shown_options()
+        try:
+            super()._log_invocation()
+        finally:
+            self.params = given
+
+    def _shown_options(self) -> dict[str, Any]:
+        options = dict(getattr(self, "params", {}))
+        secrets = secrets_in(options)
+        for name in _DOCUMENTS:
+            if isinstance(options.get(name), str) and any(sign in options[name] for sign in ":="):
+                options[name] = "(not shown)"
+        return masked(options, secrets)

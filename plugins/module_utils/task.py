@@ -8,6 +8,8 @@ from typing import Any, Callable, Dict
 from ansible.module_utils.basic import AnsibleModule
 
 from .errors import NpuOpsError
+from .secret.known import secrets_in
+from .secret.masking import masked
 
 Result = Dict[str, Any]
 
@@ -22,28 +24,20 @@ class Task:
     check_mode: bool = False
     warn: Callable[[str], None] = _ignore
     progress: Callable[[str], None] = _ignore
-    # Values added here are masked in the result.
+    # Masked in the result and in messages. It starts with those of the options.
     secrets: set[str] = field(default_factory=set)
+    # A private folder that lasts as long as the playbook. Only the controller has one.
+    scratch: str | None = None
 
 
 def run_module(module: AnsibleModule, run: Callable[[Task], Result]) -> None:
     """Run a module's logic and turn our errors into a failed task."""
-    task = Task(module.params, module.check_mode, module.warn)
+    secrets = secrets_in(module.params)
+    task = Task(
+        module.params, module.check_mode, lambda message: module.warn(masked(message, secrets)), secrets=secrets
+    )
     try:
         result = run(task)
     except NpuOpsError as error:
         module.fail_json(**masked({"msg": str(error), **error.details}, task.secrets))
     module.exit_json(**masked(result, task.secrets))
-
-
-def masked(value: Any, secrets: set[str]) -> Any:
-    if not secrets:
-        return value
-    if isinstance(value, dict):
-        return {key: masked(item, secrets) for key, item in value.items()}
-    if isinstance(value, (list, tuple)):
-        return [masked(item, secrets) for item in value]
-    if isinstance(value, str):
-        for secret in sorted(filter(None, secrets), key=len, reverse=True):
-            value = value.replace(secret, "********")
-    return value

@@ -37,8 +37,15 @@ def decode(raw: bytes, source: str = "The file") -> str:
 
 
 def last_lines(text: str, count: int = 10) -> str:
-    lines = [line.rstrip()[:_LONGEST_QUOTED_LINE] for line in clean(text).split("\n") if line.strip()]
-    return "\n".join(lines[-count:])
+    lines = [line for line in clean(text).split("\n") if line.strip()]
+    return "\n".join(_shortened(line.rstrip()) for line in lines[-count:])
+
+
+def _shortened(line: str) -> str:
+    """Cut between words where it can: half a secret would not be recognised and masked."""
+    if len(line) <= _LONGEST_QUOTED_LINE:
+        return line
+    return line[: _LONGEST_QUOTED_LINE + 1].rpartition(" ")[0] or line[:_LONGEST_QUOTED_LINE]
 
 
 def some(names: Iterable[object], limit: int = 8) -> str:

@@ -11,7 +11,6 @@ from .errors import InputError
 _SIZE = re.compile(r"(\d{1,20}(?:\.\d{1,9})?)\s*(?:([kmgt])i?)?b?", re.IGNORECASE | re.ASCII)
 _ID_OR_RANGE = re.compile(r"(\d{1,6})(?:-(\d{1,6}))?", re.ASCII)
 _VARIABLE_NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_]*")
-_SECRET_NAME = re.compile(r"PASSW|PASS(_|$)|TOKEN(_|$)|SECRET|KEY$|(API|ACCESS|PRIVATE)_?KEY|CREDENTIAL|(^|_)SK$", re.I)
 HIGHEST_NPU_ID = 1023
 
 
@@ -71,11 +70,6 @@ def parse_environment(variables: Mapping[Any, Any] | None, option: str) -> dict[
     return {
         str(name): as_text(value, f"{option}.{name}") for name, value in (variables or {}).items() if value is not None
     }
-
-
-def is_secret(variable: str) -> bool:
-    """Whether an environment variable is named like a credential."""
-    return bool(_SECRET_NAME.search(variable))
 
 
 def require_range(value: float | None, option: str, lowest: float, highest: float) -> None:

@@ -87,8 +87,7 @@ fields:
   elements: str
 """
 
-from ansible.module_utils.basic import AnsibleModule
-
+from ..module_utils.discreet import DiscreetModule
 from ..module_utils.jobs.ascend import ASCEND_JOB
 from ..module_utils.kube.job_task import job_arguments, run_job_task
 from ..module_utils.task import Result, Task, run_module
@@ -101,7 +100,7 @@ def run(task: Task) -> Result:
 
 
 def main() -> None:
-    run_module(AnsibleModule(**ARGUMENTS), run)
+    run_module(DiscreetModule(**ARGUMENTS), run)
 
 
 if __name__ == "__main__":

@@ -186,8 +186,7 @@ plan:
   elements: str
 """
 
-from ansible.module_utils.basic import AnsibleModule
-
+from ..module_utils.discreet import DiscreetModule
 from ..module_utils.hccl.options import MEASURING_OPTIONS
 from ..module_utils.jobs.quarantine import MARKS
 from ..module_utils.kube.connection import CONNECTION_OPTIONS
@@ -231,7 +230,7 @@ ARGUMENTS = {
 
 
 def main() -> None:
-    AnsibleModule(**ARGUMENTS).fail_json(msg="hccl_bench works only through its action plugin, on the controller.")
+    DiscreetModule(**ARGUMENTS).fail_json(msg="hccl_bench works only through its action plugin, on the controller.")
 
 
 if __name__ == "__main__":

@@ -59,8 +59,7 @@ run_ids:
   elements: str
 """
 
-from ansible.module_utils.basic import AnsibleModule
-
+from ..module_utils.discreet import DiscreetModule
 from ..module_utils.jobs.names import require_dns_label
 from ..module_utils.kube.connection import CONNECTION_OPTIONS, connect
 from ..module_utils.kube.nodes import read_nodes
@@ -95,7 +94,7 @@ def run(task: Task) -> Result:
 
 
 def main() -> None:
-    run_module(AnsibleModule(**ARGUMENTS), run)
+    run_module(DiscreetModule(**ARGUMENTS), run)
 
 
 if __name__ == "__main__":

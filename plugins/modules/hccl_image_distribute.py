@@ -78,7 +78,7 @@ failed_nodes:
 
 from typing import Any
 
-from ansible.module_utils.basic import AnsibleModule
+from ..module_utils.discreet import DiscreetModule
 
 ARGUMENTS: dict[str, Any] = {
     "argument_spec": {
@@ -102,7 +102,7 @@ ARGUMENTS: dict[str, Any] = {
 
 
 def main() -> None:
-    AnsibleModule(**ARGUMENTS).fail_json(msg="hccl_image_distribute works only through its action plugin.")
+    DiscreetModule(**ARGUMENTS).fail_json(msg="hccl_image_distribute works only through its action plugin.")
 
 
 if __name__ == "__main__":

@@ -40,8 +40,7 @@ reference:
 
 from typing import Any
 
-from ansible.module_utils.basic import AnsibleModule
-
+from ..module_utils.discreet import DiscreetModule
 from ..module_utils.image.cli import docker_of_task, registry_options
 from ..module_utils.image.deliver import join
 from ..module_utils.task import Result, Task, run_module
@@ -62,7 +61,7 @@ def run(task: Task) -> Result:
 
 
 def main() -> None:
-    run_module(AnsibleModule(**ARGUMENTS), run)
+    run_module(DiscreetModule(**ARGUMENTS), run)
 
 
 if __name__ == "__main__":

@@ -61,8 +61,7 @@ runtimes:
 import platform
 from typing import Any
 
-from ansible.module_utils.basic import AnsibleModule
-
+from ..module_utils.discreet import DiscreetModule
 from ..module_utils.errors import InputError, NpuOpsError
 from ..module_utils.image.deliver import is_loaded, load, running_runtimes
 from ..module_utils.task import Result, Task, run_module
@@ -105,7 +104,7 @@ def run(task: Task) -> Result:
 
 
 def main() -> None:
-    run_module(AnsibleModule(**ARGUMENTS), run)
+    run_module(DiscreetModule(**ARGUMENTS), run)
 
 
 if __name__ == "__main__":

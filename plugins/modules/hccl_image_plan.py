@@ -118,9 +118,7 @@ import re
 from typing import Any
 from urllib.parse import unquote
 
-from ansible.module_utils.basic import AnsibleModule
-
-from ..module_utils.discreet import secrets_in
+from ..module_utils.discreet import DiscreetModule
 from ..module_utils.errors import InputError
 from ..module_utils.image.download import download, is_intact
 from ..module_utils.image.installers import read_name
@@ -187,7 +185,6 @@ def run(task: Task) -> Result:
     wanted = {path: entry for path, entry in zip(downloads, params["installer_urls"]) if path in used}
     missing = [path for path, entry in wanted.items() if not is_intact(path, entry["checksum"])]
     if params["proxy"]:
-        task.secrets.update(secrets_in(params))
         os.environ.update(http_proxy=params["proxy"], https_proxy=params["proxy"], no_proxy=params["no_proxy"] or "")
     for path in [] if task.check_mode else missing:
         task.progress(f"Downloading {os.path.basename(path)}")
@@ -197,7 +194,7 @@ def run(task: Task) -> Result:
 
 
 def main() -> None:
-    run_module(AnsibleModule(**ARGUMENTS), run)
+    run_module(DiscreetModule(**ARGUMENTS), run)
 
 
 if __name__ == "__main__":

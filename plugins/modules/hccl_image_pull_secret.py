@@ -58,8 +58,7 @@ import base64
 import json
 from typing import Any
 
-from ansible.module_utils.basic import AnsibleModule
-
+from ..module_utils.discreet import DiscreetModule
 from ..module_utils.errors import InputError
 from ..module_utils.image.cli import registry_login
 from ..module_utils.jobs.bundle import is_ours
@@ -106,7 +105,7 @@ def run(task: Task) -> Result:
 
 
 def main() -> None:
-    run_module(AnsibleModule(**ARGUMENTS), run)
+    run_module(DiscreetModule(**ARGUMENTS), run)
 
 
 if __name__ == "__main__":

@@ -162,8 +162,7 @@ rc:
 import glob
 from dataclasses import asdict
 
-from ansible.module_utils.basic import AnsibleModule
-
+from ..module_utils.discreet import DiscreetModule
 from ..module_utils.errors import InputError, NpuOpsError
 from ..module_utils.hccl.collective import ACCELERATORS, REDUCTIONS, Collective
 from ..module_utils.hccl.mpirun import Measurement, require_interface_name
@@ -272,7 +271,7 @@ def run(task: Task) -> Result:
 
 
 def main() -> None:
-    run_module(AnsibleModule(**ARGUMENTS), run)
+    run_module(DiscreetModule(**ARGUMENTS), run)
 
 
 if __name__ == "__main__":

@@ -201,8 +201,7 @@ files:
   elements: str
 """
 
-from ansible.module_utils.basic import AnsibleModule
-
+from ..module_utils.discreet import DiscreetModule
 from ..module_utils.kube.connection import CONNECTION_OPTIONS
 from ..module_utils.kube.service_task import run_service_task
 from ..module_utils.task import Result, Task, run_module
@@ -257,7 +256,7 @@ def run(task: Task) -> Result:
 
 
 def main() -> None:
-    run_module(AnsibleModule(**ARGUMENTS), run)
+    run_module(DiscreetModule(**ARGUMENTS), run)
 
 
 if __name__ == "__main__":

@@ -87,8 +87,7 @@ active_jobs:
   elements: str
 """
 
-from ansible.module_utils.basic import AnsibleModule
-
+from ..module_utils.discreet import DiscreetModule
 from ..module_utils.kube.cluster_survey import survey
 from ..module_utils.kube.connection import CONNECTION_OPTIONS, connect
 from ..module_utils.npu.resource_names import require_card_resource
@@ -112,7 +111,7 @@ def run(task: Task) -> Result:
 
 
 def main() -> None:
-    run_module(AnsibleModule(**ARGUMENTS), run)
+    run_module(DiscreetModule(**ARGUMENTS), run)
 
 
 if __name__ == "__main__":

@@ -77,8 +77,7 @@ table:
   elements: str
 """
 
-from ansible.module_utils.basic import AnsibleModule
-
+from ..module_utils.discreet import DiscreetModule
 from ..module_utils.errors import InputError
 from ..module_utils.jobs.hardware_labels import MANAGER_LABELS, architecture_of, has_own_type, identify, labels_for
 from ..module_utils.jobs.node_changes import NodeWish, parse_label_wishes
@@ -166,7 +165,7 @@ def run(task: Task) -> Result:
 
 
 def main() -> None:
-    run_module(AnsibleModule(**ARGUMENTS), run)
+    run_module(DiscreetModule(**ARGUMENTS), run)
 
 
 if __name__ == "__main__":

@@ -111,15 +111,14 @@ nodes:
   elements: str
 """
 
-from ansible.module_utils.basic import AnsibleModule
-
+from ..module_utils.discreet import DiscreetModule
 from ..module_utils.errors import InputError
 from ..module_utils.jobs.kinds import KINDS
-from ..module_utils.jobs.template import secret_values
 from ..module_utils.kube.census import Census
 from ..module_utils.kube.connection import CONNECTION_OPTIONS, connect
 from ..module_utils.kube.job_finder import find_job, find_service
 from ..module_utils.kube.job_survey import check_jobs, check_whole_service
+from ..module_utils.secret.known import secrets_in
 from ..module_utils.task import Result, Task, run_module
 from ..module_utils.values import require_range
 from ..module_utils.verify.checks import as_result
@@ -161,14 +160,14 @@ def run(task: Task) -> Result:
         wanted = f"with the job id {job_id}" if job_id else f"named {params['name']}"
         where = f"namespace {namespace}" if namespace else "any namespace"
         raise InputError(f"There is no job {wanted} in {where}. Check the name and the namespace.")
-    task.secrets.update(secret_values([view.job for view in views]))
+    task.secrets.update(secrets_in([view.job for view in views]))
     checks, told = check_jobs(client, views, census, rules, params["max_restarts"])
     checks += check_whole_service(client, views) if job_id else []
     return {"changed": False, **told, **as_result(checks, params["skip"])}
 
 
 def main() -> None:
-    run_module(AnsibleModule(**ARGUMENTS), run)
+    run_module(DiscreetModule(**ARGUMENTS), run)
 
 
 if __name__ == "__main__":

@@ -96,10 +96,8 @@ import tarfile
 import tempfile
 from typing import Callable
 
-from ansible.module_utils.basic import AnsibleModule
-
+from ..module_utils.discreet import DiscreetModule
 from ..module_utils.errors import InputError, NpuOpsError
-from ..module_utils.jobs.template import secret_values
 from ..module_utils.kube.connection import CONNECTION_OPTIONS, connect
 from ..module_utils.kube.job_finder import find_job, find_service
 from ..module_utils.kube.job_logs import save_from_cluster
@@ -107,6 +105,7 @@ from ..module_utils.logs.archive import Packing, unpack
 from ..module_utils.logs.layout import TRAIN_LOG, folder_name
 from ..module_utils.logs.wiring import log_folder_of, log_root_of
 from ..module_utils.ownership import new_run_id
+from ..module_utils.secret.known import secrets_in
 from ..module_utils.task import Result, Task, run_module
 from ..module_utils.text import some
 from ..module_utils.values import parse_size
@@ -140,7 +139,7 @@ def run(task: Task, fetch: Callable[[Result, Result, str], list[str]] | None = N
         packing.left_out += [] if views else [f"pod logs and events: namespace {namespace} has no job {name}"]
     except NpuOpsError as error:
         packing.left_out.append(f"pod logs and events: {error}")
-    task.secrets.update(secret_values([view.job for view in views]))
+    task.secrets.update(secrets_in([view.job for view in views]))
     templates = [role.template for view in views for role in view.kind.roles(view.job)]
     folder = folder_name(next(filter(None, map(log_folder_of, templates)), name), "The job's log folder")
     root = params["root"] or next(filter(None, map(log_root_of, templates)), None)
@@ -180,7 +179,7 @@ def run(task: Task, fetch: Callable[[Result, Result, str], list[str]] | None = N
 
 
 def main() -> None:
-    run_module(AnsibleModule(**ARGUMENTS), run)
+    run_module(DiscreetModule(**ARGUMENTS), run)
 
 
 if __name__ == "__main__":

@@ -53,8 +53,7 @@ archive:
 import os
 import tempfile
 
-from ansible.module_utils.basic import AnsibleModule
-
+from ..module_utils.discreet import DiscreetModule
 from ..module_utils.errors import NpuOpsError
 from ..module_utils.logs.archive import Packing
 from ..module_utils.logs.layout import absolute_folder, folder_name
@@ -85,7 +84,7 @@ def run(task: Task) -> Result:
 
 
 def main() -> None:
-    run_module(AnsibleModule(**ARGUMENTS), run)
+    run_module(DiscreetModule(**ARGUMENTS), run)
 
 
 if __name__ == "__main__":

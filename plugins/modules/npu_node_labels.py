@@ -83,8 +83,7 @@ changed_nodes:
   elements: str
 """
 
-from ansible.module_utils.basic import AnsibleModule
-
+from ..module_utils.discreet import DiscreetModule
 from ..module_utils.jobs.node_changes import EFFECTS, NodeWish, parse_label_wishes, parse_taint
 from ..module_utils.kube.connection import CONNECTION_OPTIONS, connect
 from ..module_utils.kube.nodes import change_nodes, changes_as_result
@@ -143,7 +142,7 @@ def run(task: Task) -> Result:
 
 
 def main() -> None:
-    run_module(AnsibleModule(**ARGUMENTS), run)
+    run_module(DiscreetModule(**ARGUMENTS), run)
 
 
 if __name__ == "__main__":

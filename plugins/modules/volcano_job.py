@@ -99,8 +99,7 @@ fields:
   elements: str
 """
 
-from ansible.module_utils.basic import AnsibleModule
-
+from ..module_utils.discreet import DiscreetModule
 from ..module_utils.jobs.volcano import VOLCANO_JOB
 from ..module_utils.kube.job_task import job_arguments, run_job_task
 from ..module_utils.task import Result, Task, run_module
@@ -113,7 +112,7 @@ def run(task: Task) -> Result:
 
 
 def main() -> None:
-    run_module(AnsibleModule(**ARGUMENTS), run)
+    run_module(DiscreetModule(**ARGUMENTS), run)
 
 
 if __name__ == "__main__":

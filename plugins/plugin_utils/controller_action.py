@@ -14,12 +14,15 @@ import os
 from types import ModuleType
 from typing import Any
 
+from ansible import constants
 from ansible.module_utils.common.arg_spec import ArgumentSpecValidator
 from ansible.plugins.action import ActionBase
 from ansible.utils.display import Display
 
 from ..module_utils.errors import NpuOpsError
-from ..module_utils.task import Result, Task, masked
+from ..module_utils.secret.known import secrets_in
+from ..module_utils.secret.masking import masked
+from ..module_utils.task import Result, Task
 
 # Ansible loads this file before it forks, so a playbook pays for the slow import once, not in each task.
 with contextlib.suppress(ImportError):
@@ -48,7 +51,7 @@ class ControllerAction(ActionBase):
         checked = ArgumentSpecValidator(**rules).validate(
             {**self._default_cluster(), **plain_arguments(self._task.args)}
         )
-        secrets = set(checked._no_log_values)
+        secrets = {*checked._no_log_values, *secrets_in(checked.validated_parameters)}
         if checked.error_messages:
             problems = "; ".join(checked.error_messages)
             return masked({"failed": True, "msg": f"Bad options for {self._task.action}: {problems}"}, secrets)
@@ -57,7 +60,11 @@ class ControllerAction(ActionBase):
             if not self._task.no_log:
                 display.display(masked(message, secrets))
 
-        task = Task(checked.validated_parameters, bool(self._task.check_mode), display.warning, show, secrets)
+        def warn(message: str) -> None:
+            display.warning(masked(message, secrets))
+
+        check_mode = bool(self._task.check_mode)
+        task = Task(checked.validated_parameters, check_mode, warn, show, secrets, constants.DEFAULT_LOCAL_TMP)
         try:
             result = self.perform(task)
         except NpuOpsError as error:

@@ -6,13 +6,13 @@ import os
 import re
 import secrets
 
-from ..discreet import secrets_in
 from ..errors import InputError, NpuOpsError
 from ..launch.local import shell_here
 from ..logs.docker import ContainerLogs
 from ..npu.by_shell import gather
 from ..npu.host import Paths
-from ..task import Result, Task, masked
+from ..secret.known import secrets_in
+from ..task import Result, Task
 from ..text import last_lines, some
 from ..values import require_range
 from . import cards
@@ -37,6 +37,7 @@ class Lifecycle:
         self.engine, self.paths = connect(self.options), Paths.from_options(self.options)
         self.container = self.engine.container(self.name)
         self.old = recorded(self.container) if self.container else {}
+        task.secrets.update(secrets_in(self.old))
         self.running = bool(self.container and self.container["State"]["Running"])
 
     def run(self) -> Result:
@@ -186,7 +187,7 @@ class Lifecycle:
 
     def _result(self, changed: bool, spec: Spec, state: str) -> Result:
         was = "started" if self.running else "stopped" if self.container else "absent"
-        diff = {"before": _shown(self.old, was), "after": _shown(spec, state)}
+        diff = {"before": {**self.old, "state": was}, "after": {**spec, "state": state}}
         return {"changed": changed, "npus": spec.get("npus", []), "state": state, "diff": diff}
 
 
@@ -201,9 +202,3 @@ def workload_in(top: str, main_pid: int) -> list[str]:
         if not idle and not stat.startswith("Z"):
             work.append(f"{os.path.basename(command.split()[0])} (pid {pid})")
     return work
-
-
-def _shown(spec: Spec, state: str) -> Spec:
-    """The old container's secrets are not among the task's options, so Ansible would not hide them."""
-    env = {"env": masked(spec["env"], secrets_in(spec))} if spec.get("env") else {}
-    return {**spec, **env, "state": state}

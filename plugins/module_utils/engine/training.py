@@ -12,10 +12,12 @@ from typing import Any
 from ..errors import InputError, NpuOpsError
 from ..hccl.toolchain import LOAD_CANN
 from ..npu.by_shell import gather
+from ..secret.known import secrets_in
 from ..task import Result, Task
 from ..text import clean, last_lines, some
 from ..values import as_text, parse_environment, parse_npu_ids, require_range
 from . import cards
+from .client import environment_of
 from .connect import connect
 from .pitfalls import id_warnings
 from .spec import recorded, require_name
@@ -108,6 +110,7 @@ class Training:
             if state == "started" and not self.task.check_mode:
                 raise NpuOpsError(f"The container {self.container} is not running. Start it with npu_docker_run.")
             return self._result(state == "started", {"pids": ""}, [])
+        self.task.secrets.update(secrets_in({"env": environment_of(found)}))  # the run may print them
         run = self._ask("")
         if state == "started":
             given = recorded(found).get("npus") or []

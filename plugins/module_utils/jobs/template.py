@@ -7,7 +7,7 @@ from typing import Any, Mapping
 from ..errors import InputError
 from ..npu.host import DRIVER_DIR
 from ..npu.resource_names import NPU_RESOURCES
-from ..values import as_text, is_secret, parse_command, parse_environment, require_range
+from ..values import as_text, parse_command, parse_environment, require_range
 from .names import parse_labels, require_dns_label
 from .shape import Object, count_at, mapping_at, mappings_at
 from .targeting import targeting_in
@@ -88,18 +88,6 @@ def text_labels(metadata: Object, where: str) -> None:
     if metadata.get("annotations"):
         written = mapping_at(metadata, "annotations", where).items()
         metadata["annotations"] = {key: as_text(value, f"{where}.annotations.{key}") for key, value in written}
-
-
-def secret_values(value: Any) -> set[str]:
-    """The values of variables, anywhere in a manifest, that are named like credentials."""
-    if isinstance(value, list):
-        return {secret for item in value for secret in secret_values(item)}
-    if not isinstance(value, dict):
-        return set()
-    # Masking a short value such as "false" would blot out half of the result.
-    if is_secret(str(value.get("name"))) and len(str(value.get("value") or "")) >= 8:
-        return {str(value["value"])}
-    return secret_values(list(value.values()))
 
 
 def _check_container(container: Object, where: str) -> None:

@@ -26,11 +26,9 @@ CONNECTION_OPTIONS: dict[str, dict[str, Any]] = {
     "proxy": {"type": "str", "fallback": (env_fallback, ["K8S_AUTH_PROXY"])},
     "no_proxy": {"type": "str", "fallback": (env_fallback, ["K8S_AUTH_NO_PROXY"])},
 }
-_SECRET_KEYS = ("token", "password", "client-key-data", "client-secret", "refresh-token", "id-token", "access-token")
 
 
 def connect(task: Task) -> Client:
-    task.secrets.update(_secrets_in(task.params.get("kubeconfig")))
     return client_for(task.params)
 
 
@@ -82,12 +80,3 @@ def _login(options: Mapping[str, Any], loaded: Any, extras: Extras) -> Callable[
         return loaded.get_api_key_with_prefix("BearerToken") or loaded.get_api_key_with_prefix("authorization") or ""
 
     return current
-
-
-def _secrets_in(value: Any) -> set[str]:
-    if isinstance(value, list):
-        return {secret for item in value for secret in _secrets_in(item)}
-    if not isinstance(value, Mapping):
-        return set()
-    own = {item for key, item in value.items() if key in _SECRET_KEYS and isinstance(item, str) and item}
-    return own | _secrets_in(list(value.values()))

@@ -12,8 +12,8 @@ from ..jobs.bundle import Bundle, as_applied, bundle_from, require_job_name
 from ..jobs.health import JobView
 from ..jobs.kind import JobKind
 from ..jobs.mindcluster import require_schedulable
-from ..jobs.template import secret_values
 from ..logs.wiring import Storage, wire_pod
+from ..secret.known import secrets_in
 from ..task import Result, Task
 from ..values import require_range
 from .client import Client, Object, lean
@@ -87,9 +87,9 @@ def run_job_task(kind: JobKind, task: Task) -> Result:
 
     client = connect(task)
     live = read_job(client, kind, namespace, name)
-    task.secrets.update(secret_values([live, bundle and bundle.job]))
+    task.secrets.update(secrets_in([live, bundle and [bundle.job, *bundle.companions]]))
     parked, forget = (None, []) if kind.can_suspend else read_parked(client, namespace, name)
-    task.secrets.update(secret_values(parked and parked.job))
+    task.secrets.update(secrets_in(parked and parked.job))
     plan = _plan(client, kind, params, live, bundle or (None if live else parked))
     plan.last = [] if params["state"] == "suspended" else forget
     diff = plan.diff()

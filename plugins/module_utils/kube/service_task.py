@@ -6,12 +6,12 @@ from ..errors import InputError, NpuOpsError
 from ..jobs.ascend import ASCEND_JOB
 from ..jobs.names import label_value, require_dns_label
 from ..jobs.shape import dig
-from ..jobs.template import secret_values
 from ..mindie.export import export
 from ..mindie.ranks import SERVER_APP, UNMERGED, app_of, is_up, name_of
 from ..mindie.service import SERVICE_NAME, describe_service
 from ..npu.hardware import model_named
 from ..parallel import side_by_side
+from ..secret.known import secrets_in
 from ..task import Result, Task
 from ..text import some
 from ..values import require_range
@@ -35,20 +35,20 @@ def run_service_task(task: Task) -> Result:
         client = connect(task)
         plan = plan_removal(client, namespace, params["job_id"])
         diff = plan.diff()
-        task.secrets.update(secret_values(diff))
+        task.secrets.update(secrets_in(diff))
         if not task.check_mode:
             _remove(client, plan, timeout if params["wait"] else None)
             side_by_side(lambda step: carry_out(client, step), plan.leftovers, CONNECTIONS)
         return {"changed": bool(diff), "diff": diff, "namespace": namespace}
 
     service = describe_service(params, namespace)
-    task.secrets.update(secret_values(service.manifests))
+    task.secrets.update(secrets_in(service.manifests))
     if params["state"] == "rendered":
         return {**export(service, params["dest"], task.check_mode), "namespace": namespace}
     client = connect(task)
     plan = plan_service(client, service, model_named(params["hardware"]).family, params["recreate"])
     task.secrets.update(
-        secret_values([each.job.live for each in (*plan.removals, *plan.at_once, *plan.one_by_one) if each.job])
+        secrets_in([each.job.live for each in (*plan.removals, *plan.at_once, *plan.one_by_one) if each.job])
     )
     watcher, diff = ServiceWatcher(client, service, task.progress), plan.diff()
     try:

@@ -4,7 +4,8 @@ from hypothesis import strategies as st
 
 from ansible_collections.npuops.ascend.plugins.module_utils.documents import parse_documents, read_text
 from ansible_collections.npuops.ascend.plugins.module_utils.errors import InputError
-from ansible_collections.npuops.ascend.plugins.module_utils.values import is_secret, parse_npu_ids, parse_size
+from ansible_collections.npuops.ascend.plugins.module_utils.secret.names import holds_secret
+from ansible_collections.npuops.ascend.plugins.module_utils.values import parse_npu_ids, parse_size
 
 
 @pytest.mark.parametrize("written", ["8k", "8K", "8KiB", "8KB", "8Ki", " 8 kb ", "8192", 8192, 8192.0])
@@ -70,5 +71,8 @@ def test_a_syntax_error_gives_its_place_but_not_its_line():
 
 
 def test_credentials_are_known_by_name():
-    assert all(map(is_secret, ["HF_TOKEN", "db_password", "AWS_ACCESS_KEY_ID", "OBS_SK", "MY_SECRET_VALUE"]))
-    assert not any(map(is_secret, ["TOKENIZER_PATH", "MAX_TOKENS", "MASK", "HCCL_RDMA_TC"]))
+    assert all(
+        holds_secret(name, "abc")
+        for name in ["HF_TOKEN", "db_password", "AWS_ACCESS_KEY_ID", "OBS_SK", "MY_SECRET_VALUE"]
+    )
+    assert not any(holds_secret(name, "abc") for name in ["TOKENIZER_PATH", "MAX_TOKENS", "MASK", "HCCL_RDMA_TC"])

@@ -4,17 +4,11 @@ import sys
 
 import pytest
 
-from ansible_collections.npuops.ascend.plugins.module_utils.engine.lifecycle import _shown
+from ansible_collections.npuops.ascend.plugins.module_utils.secret.masking import masked
 from lab.host import PROJECT
+from tests.unit.core.test_secrets import RUN
 
 ENV = {"HF_TOKEN": "s3cret-1", "https_proxy": "http://me:s3cret-2@proxy.example.com:3128", "PLAIN": "shown"}
-# What a module writes to the host's log goes to stderr instead.
-RUN = """
-import runpy, sys, syslog
-sys.modules["systemd"] = None
-syslog.syslog = lambda _level, message: print(message, file=sys.stderr)
-runpy.run_module("ansible_collections.npuops.ascend.plugins.modules." + sys.argv.pop(1), run_name="__main__")
-"""
 
 
 @pytest.mark.parametrize("state", ["stopped", "misspelt"])
@@ -29,14 +23,13 @@ def test_secret_variables_reach_neither_the_result_nor_the_hosts_log(tmp_path, m
         text=True,
     )
     result = json.loads(done.stdout)
-    result.pop("_ansible_new_secrets", None)  # how newer Ansible tells the controller what to hide
     assert result["failed"]
     assert ("proxy.example.com" in done.stderr) == (state == "stopped")
     assert "s3cret" not in str(result) + done.stderr
 
 
 def test_the_diff_hides_the_old_containers_secrets():
-    assert _shown({"env": ENV}, "started")["env"] == {
+    assert masked({"env": ENV}, ())["env"] == {
         "HF_TOKEN": "********",
         "https_proxy": "http://me:********@proxy.example.com:3128",
         "PLAIN": "shown",
