@@ -9,6 +9,7 @@ from ansible.module_utils.basic import missing_required_lib
 
 from .errors import InputError, NpuOpsError
 from .text import decode
+from .text_fields import keep_text
 
 try:
     import yaml
@@ -43,13 +44,25 @@ def parse_documents(text: str, option: str) -> list[Any]:
     text = "\n".join(_plain_indent(line) for line in text.replace("\ufeff", "").replace("\r\n", "\n").split("\n"))
     try:
         _check_size(text, option)
-        return [document for document in yaml.load_all(text, _loader()) if document is not None]
+        return [document for document in _load_all(text) if document is not None]
     except (yaml.YAMLError, ValueError) as error:
         # Not the library's whole message: it quotes the line, which may hold a password.
         mark = getattr(error, "problem_mark", None)
         place = f" at line {mark.line + 1}, column {mark.column + 1}" if mark else ""
         problem = getattr(error, "problem", None) or getattr(error, "reason", "bad value")
         raise InputError(f"{option} is not valid YAML{place}: {problem}. Correct it there.") from None
+
+
+def _load_all(text: str) -> list[Any]:
+    loader, documents = _loader()(text), []
+    try:
+        while loader.check_node():
+            node = loader.get_node()
+            keep_text(node)
+            documents.append(loader.construct_document(node))
+    finally:
+        loader.dispose()
+    return documents
 
 
 def _plain_indent(line: str) -> str:

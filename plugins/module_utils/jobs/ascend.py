@@ -8,6 +8,7 @@ from typing import Any, Mapping
 from ..errors import InputError
 from ..values import require_range
 from . import kind as states
+from .dollars import keep_dollars
 from .kind import JobKind, Role
 from .mindcluster import FAULT_RETRIES, equip
 from .names import LONGEST_NAME
@@ -44,6 +45,7 @@ class AscendJob(JobKind):
         replicas = 1 if options.get("replicas") is None else options["replicas"]
         require_range(replicas, "replicas", 1, _MOST_WORKERS)
         template = build_template(options, CONTAINER, {self.job_label: name})
+        keep_dollars(template["spec"]["containers"][0])
         if {"app", "jobID"} <= set(template["metadata"]["labels"]):
             raise InputError("With the labels app and jobID, the operator sets no training variables. Remove one.")
         metadata = {"name": name, "labels": {**template["metadata"]["labels"], "framework": framework}}

@@ -32,7 +32,8 @@ class Bundle:
 
 def bundle_from(kind: JobKind, documents: Sequence[Any], name: str | None, namespace: str | None) -> Bundle:
     """Check the documents and complete the job. `name` and `namespace` replace the job's own."""
-    objects = [_checked(item) for document in copy.deepcopy(documents) for item in _unlisted(document)]
+    written = [item for document in copy.deepcopy(documents) for item in _unlisted(document)]
+    objects = [_checked(item) for item in written]
     jobs = [one for one in objects if (one["apiVersion"], one["kind"]) == (kind.api_version, kind.kind)]
     if len(jobs) != 1:
         raise InputError(
@@ -42,6 +43,12 @@ def bundle_from(kind: JobKind, documents: Sequence[Any], name: str | None, names
     written_namespace = metadata.get("namespace")
     written_name = metadata.get("name")
     metadata["name"] = name or written_name
+    prefix = written[objects.index(job)]["metadata"].get("generateName")
+    if prefix and not metadata["name"]:
+        raise InputError(
+            f"The job has generateName {prefix!r} and no name. A rerun needs a fixed name to find the job again. "
+            "Give name, or metadata.name in its manifest."
+        )
     metadata["namespace"] = namespace or written_namespace or "default"
     require_job_name(metadata["name"], metadata["namespace"])
     kind.complete(job)

@@ -6,6 +6,7 @@ from typing import Any, Mapping
 
 from ..errors import InputError
 from . import kind as states
+from .dollars import keep_dollars
 from .kind import JobKind, Role
 from .mindcluster import equip
 from .names import LONGEST_NAME, require_dns_label
@@ -41,6 +42,7 @@ class VolcanoJob(JobKind):
 
     def build(self, options: Mapping[str, Any]) -> list[Object]:
         template = build_template(options, "main", {self.job_label: options["name"]})
+        keep_dollars(template["spec"]["containers"][0])
         metadata = {"name": options["name"], "labels": dict(template["metadata"]["labels"])}
         framework = options.get("framework")
         if framework:
@@ -138,8 +140,14 @@ def _training_policies(options: Mapping[str, Any]) -> list[Object]:
 
 
 def _least(job: Object, task: Object) -> int:
+    """Volcano heeds the tasks' own minimums only if the job's covers them all."""
+    tasks = job["spec"]["tasks"]
     replicas: int = task.get("replicas", 0)
-    return min(int(task.get("minAvailable", replicas)), job["spec"].get("minAvailable") or replicas)
+    total = sum(each.get("replicas", 0) for each in tasks)
+    gang = job["spec"].get("minAvailable") or total
+    is_heeded = gang >= sum(each.get("minAvailable", each.get("replicas", 0)) for each in tasks)
+    own = int(task.get("minAvailable", replicas)) if is_heeded else 0
+    return max(own, replicas - int(total - gang))
 
 
 def _complete_task(job_name: str, task: Object, position: int) -> None:
