@@ -82,6 +82,8 @@ def plan_presence(
     starts = live is None or plan.replace
     if state == "suspended" and (starts or kind.state(live or {}) in (states.UNSEEN, states.ACTIVE)):
         plan.command = SUSPEND
+        if live and not starts:
+            require_ours(kind, live, force, "suspend")
 
     plan.companions = [plan_step(client, one, keep_rank_table=not starts) for one in bundle.companions]
     if starts and not bundle.companions:
@@ -159,11 +161,11 @@ def _command(client: Client, kind: JobKind, job: Object, action: str, timeout: f
     return until("to resume", states.ACTIVE, states.COMPLETED)
 
 
-def require_ours(kind: JobKind, live: Object, force: bool) -> None:
+def require_ours(kind: JobKind, live: Object, force: bool, action: str = "delete") -> None:
     if not force and not is_ours(live):
         raise InputError(
             f"{kind.title_of(live)} was not created by npuops.ascend, so it is left alone. "
-            "Set force: true to delete it all the same."
+            f"Set force: true to {action} it all the same."
         )
 
 

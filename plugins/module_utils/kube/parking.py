@@ -32,7 +32,7 @@ def plan_parking(client: Client, kind: JobKind, live: Object | None, bundle: Bun
     if live and kind.state(live) in states.ENDED:
         return Plan(kind, Step(resource_of(kind), manifest_of(live), live))
     if live:
-        require_ours(kind, live, force)
+        require_ours(kind, live, force, "suspend")
     metadata = bundle.job["metadata"]
     secret = {
         "apiVersion": "v1",
