@@ -1,6 +1,7 @@
 ---
 # All that playbooks/hccl_bench.yml and playbooks/cleanup.yml need.
 # Replace the user, and the namespace `default` if you set hccl_bench_namespace.
+# On a cluster without the namespace mindx-dl, leave out its Role and RoleBinding.
 apiVersion: v1
 kind: List
 items:
@@ -21,6 +22,12 @@ items:
       - apiGroups: [scheduling.k8s.io]
         resources: [priorityclasses]
         verbs: [get]
+      - apiGroups: [scheduling.volcano.sh]
+        resources: [podgroups]  # to name the queued jobs that reserve NPUs
+        verbs: [list]
+      - apiGroups: [topology.volcano.sh]
+        resources: [hypernodes]  # to learn the leaf switches
+        verbs: [list]
   - apiVersion: rbac.authorization.k8s.io/v1
     kind: Role
     metadata:
@@ -39,9 +46,16 @@ items:
       - apiGroups: [""]
         resources: [pods/exec]  # older API servers ask for get, newer ones for create too
         verbs: [get, create]
+      # These find out beforehand what the namespace would refuse. A pod is only ever created as a dry run.
+      - apiGroups: [""]
+        resources: [pods]
+        verbs: [create]
+      - apiGroups: [""]
+        resources: [resourcequotas, limitranges]
+        verbs: [list]
       # The rest explains a pod that does not start.
       - apiGroups: [""]
-        resources: [pods/log]
+        resources: [pods/log, persistentvolumeclaims]
         verbs: [get]
       - apiGroups: [""]
         resources: [events]
@@ -57,7 +71,16 @@ items:
     rules:
       - apiGroups: [""]
         resources: [configmaps]  # the device plugin's fault lists; without it they are reported as not checked
-        verbs: [list]
+        verbs: [get, list]
+  - apiVersion: rbac.authorization.k8s.io/v1
+    kind: Role
+    metadata:
+      name: npuops-hccl-bench
+      namespace: mindx-dl
+    rules:
+      - apiGroups: [""]
+        resources: [configmaps]  # the faults that NodeD finds in servers
+        verbs: [get, list]
   - apiVersion: rbac.authorization.k8s.io/v1
     kind: ClusterRoleBinding
     metadata:
@@ -78,6 +101,14 @@ items:
     metadata:
       name: npuops-hccl-bench
       namespace: kube-system
+    roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: npuops-hccl-bench}
+    subjects:
+      - {kind: User, name: npu-operator}
+  - apiVersion: rbac.authorization.k8s.io/v1
+    kind: RoleBinding
+    metadata:
+      name: npuops-hccl-bench
+      namespace: mindx-dl
     roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: npuops-hccl-bench}
     subjects:
       - {kind: User, name: npu-operator}

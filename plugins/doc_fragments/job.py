@@ -33,7 +33,7 @@ options:
     type: bool
     default: false
   force:
-    description: Allow deleting or replacing a job that this collection did not create.
+    description: Allow deleting, replacing or suspending a job that this collection did not create.
     type: bool
     default: false
   wait:
@@ -50,7 +50,9 @@ options:
     description: Wait for this JMESPath expression instead. It sees the job's object, with RV(pods) added as C(pods).
     type: str
   wait_for_npus:
-    description: Keep waiting when too few NPUs are free, instead of failing.
+    description:
+      - Keep waiting when too few NPUs are free, instead of failing.
+      - A job that can never start, such as one that is larger than its queue or the cluster, fails all the same.
     type: bool
     default: false
   wait_timeout:

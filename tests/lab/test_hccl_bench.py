@@ -13,6 +13,8 @@ NODES = ["node-1", "node-2", "node-3", "node-4"]
 @pytest.fixture
 def shipped_role(lab):
     paths = []
+    if not lab.get("namespaces", "mindx-dl"):
+        lab.create("namespaces", {"metadata": {"name": "mindx-dl"}})
     for document in yaml.safe_load((PROJECT / "docs/examples/rbac.yaml").read_text())["items"]:
         if "subjects" in document:
             document["subjects"] = [{"kind": "User", "name": UNPRIVILEGED_USER}]
@@ -108,12 +110,19 @@ def test_nodes_that_cannot_be_tested_are_left_out_with_their_reason(lab, tmp_pat
         "down": "not ready",
         "tainted": "tainted theirs",
         "unpulled": "cannot pull",
-        "no-cpu": "got no pod",
+        "no-cpu": "got no pod: no-cpu is at its limit of 0 pods",
     }
     assert reasons.keys() == expected.keys() and all(expected[name] in reasons[name] for name in expected), reasons
     assert [finding["summary"] for finding in report["findings"]] == ["short has 4 NPUs, but only 3 are allocatable."]
     assert statuses(report)["node-1"] == statuses(report)["node-2"] == "healthy"
     assert lab.get("pods", "idle-worker-0")["status"]["podIP"] == neighbour["job"]["pods"][0]["address"]
+
+
+def test_a_queue_that_is_too_small_is_named_before_anything_starts(lab, tmp_path):
+    lab.patch("queues", "default", {"spec": {"capability": {"huawei.com/Ascend910": 8}}})
+    play = lab.run_playbook("playbooks/hccl_bench.yml", variables=variables(tmp_path))
+    assert play.rc != 0 and "Queue default allows 8 NPUs, and 16 are needed" in play.output
+    assert "untested" not in play.output and left_in_cluster(lab) == [] and lab.runs() == []
 
 
 def test_bandwidth_under_the_minimum_fails_the_play(lab, tmp_path):

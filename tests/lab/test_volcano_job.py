@@ -162,6 +162,7 @@ def test_companions_go_with_the_job_and_other_peoples_objects_stay(lab, tmp_path
             job("again", src=source, wait=False),
             job("removed", name="mine", state="absent"),
             job("refused", name="foreign", state="absent"),
+            job("not_suspended", name="foreign", state="suspended"),
         ],
         "--diff",
         "-vvv",
@@ -170,6 +171,62 @@ def test_companions_go_with_the_job_and_other_peoples_objects_stay(lab, tmp_path
     assert "hunter2" not in play.output and "aHVudGVyMmh1bnRlcjI" not in play.output
     assert lab.get("configmaps", "theirs") and not lab.get("configmaps", "ours") and not lab.get("secrets", "login")
     assert "force: true" in play["refused"]["msg"] and lab.get("jobs", "foreign")
+    assert "force: true to suspend" in play["not_suspended"]["msg"] and lab.get("pods", "foreign-a-0")
+    forced = lab.run_tasks([job("result", name="foreign", state="suspended", force=True)])
+    assert forced["result"]["phase"] == "Aborted"
+
+
+def test_every_module_says_why_a_job_waits(lab):
+    lab.configure(volcano_version="1.7")
+    queue = {"metadata": {"name": "small"}, "spec": {"capability": {"huawei.com/Ascend910": 4}}}
+    lab.create("queues", {"apiVersion": "scheduling.volcano.sh/v1beta1", "kind": "Queue", **queue})
+    play = lab.run_tasks(
+        [
+            idle(lab, "typo", name="typo", replicas=4, node_selector={"pool": "none"}, wait_for_npus=True),
+            idle(lab, "behind", name="behind", wait_timeout=1),
+            {"npuops.ascend.npu_job_info": {"name": "behind"}, "register": "verified"},
+            idle(lab, "capped", name="capped", replicas=2, queue="small", wait_for_npus=True),
+        ]
+    )
+    assert "is not going to be ready. No node has the labels" in play["typo"]["msg"], play.output
+    assert "may reserve 16 NPUs" in play["typo"]["msg"]
+    for told in (play["behind"]["msg"], play["verified"]["cause"]):
+        assert "The queued job default/typo reserves 16 NPUs" in told
+    assert "is not going to be ready. Queue small allows 4 NPUs, and 8 are needed" in play["capped"]["msg"]
+
+
+def test_text_arrives_in_the_container_as_written(lab, tmp_path):
+    (tmp_path / "job.yaml").write_text(f"""
+        apiVersion: batch.volcano.sh/v1alpha1
+        kind: Job
+        metadata: {{name: plain}}
+        spec:
+          tasks:
+            - name: a
+              replicas: 1
+              template:
+                spec:
+                  restartPolicy: Never
+                  terminationGracePeriodSeconds: 1
+                  containers:
+                    - name: main
+                      image: {lab.image}
+                      command: [echo, 3.10, 0701, $(AT), OFF]
+                      env:
+                        - name: AT
+                          value: 12:30:00
+    """)
+    short = {"command": ["echo", "$(WORD)", "$$", "$$(WORD)"], "env": {"WORD": "pa$$$word"}, "npus": 0}
+    play = lab.run_tasks(
+        [
+            job("plain", src=tmp_path / "job.yaml", wait_for="completed"),
+            idle(lab, "short", wait_for="completed", **short),
+            idle(lab, "again", wait_for="completed", **short),
+        ]
+    )
+    assert lab.logs("plain-a-0") == "3.10 0701 12:30:00 OFF\n", play.output
+    assert lab.logs("idle-worker-0") == "pa$$$word $$ $(WORD)\n"
+    assert not play["again"]["changed"] and not play["again"]["failed"]
 
 
 def npu_container(lab, npus):

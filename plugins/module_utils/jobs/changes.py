@@ -3,11 +3,10 @@
 from __future__ import annotations
 
 import json
-import re
 from dataclasses import dataclass
-from decimal import Decimal
 from typing import Any, Iterator, Sequence, Tuple, Union
 
+from .amounts import amount_of
 from .shape import Object, dig
 
 # Holds the outline of the manifest last applied. It tells a field that the user has removed from one that the server
@@ -15,7 +14,6 @@ from .shape import Object, dig
 APPLIED = "npuops.ascend/applied"
 
 Path = Tuple[Union[str, int], ...]
-_QUANTITY = re.compile(r"([0-9]{1,20}(?:\.[0-9]{1,20})?)(m|[kMGTPE]|[KMGTPE]i)?")
 _QUANTITY_PLACES = {"resources", "sizeLimit", "overhead"}
 
 
@@ -106,11 +104,5 @@ def _is_missed(path: Path, key: str, value: Any, applied: Object) -> bool:
 
 
 def _amount(quantity: Any) -> Any:
-    match = _QUANTITY.fullmatch(str(quantity))
-    if not match:
-        return quantity
-    unit = match.group(2) or ""
-    if unit == "m":
-        return Decimal(match.group(1)) / 1000
-    power = " KMGTPE".index(unit[:1].upper() or " ")
-    return Decimal(match.group(1)) * (1024 if unit.endswith("i") else 1000) ** power
+    amount = amount_of(quantity)
+    return quantity if amount is None else amount

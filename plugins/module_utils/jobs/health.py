@@ -1,31 +1,19 @@
-"""Judges a job from its object, its pods, its PodGroup and their events."""
+"""Judges a job from its object and its pods."""
 
 from __future__ import annotations
 
-import re
-from dataclasses import dataclass
-from typing import Iterable, Sequence
+from dataclasses import dataclass, replace
+from typing import Sequence
 
 from ..text import some
 from . import kind as states
 from .kind import JobKind
-from .pods import Trouble, first_trouble, is_leaving, is_ready, phase_of, scheduler_message, summary
+from .pods import Trouble, first_trouble, is_leaving, is_ready, phase_of, summary
+from .restarts import ignored_action, restart_note
 from .shape import Object, dig
 
-# The Ascend scheduler's refusals of the job itself, which no amount of waiting changes.
-_REFUSALS = (
-    (r"label \[accelerator-type\] Failed", "Give the pods a nodeSelector with the nodes' accelerator-type."),
-    (r"policyHandler is nil", "Give all pods the same, known accelerator-type."),
-    (r"label:ring-controller\.atlas|not right\(ascend-", "Set the label ring-controller.atlas for this hardware."),
-    (
-        r"req npu (num<\d+> )?is invalid|req npu not in|can request single npu|must be 2n|require npu"
-        r"|mutiple of node npu|multiple of sp-block",
-        "Ask for a number of NPUs that this hardware allows.",
-    ),
-)
-# Warnings after which a controller gives up, or keeps failing in silence.
-_FATAL_EVENTS = re.compile(r"FailedCreate(Pod)?|PluginError|PVCError|PodGroupError|\w+Error|QueueGetFailed|Invalid\w+")
-_NOISE = ("PodGroupPending",)
+# The Ascend scheduler orders the rank table by this. Without the env plugin it is not the pod's index.
+_RANK = "hccl/rankIndex"
 
 
 @dataclass(frozen=True)
@@ -68,6 +56,9 @@ class JobView:
 
     def summaries(self) -> list[Object]:
         """A pod keeps its rank when the ones before it are gone."""
+        given = [dig(pod, "metadata", "annotations", _RANK) or "" for pod in self.pods]
+        if all(rank.isdecimal() for rank in given) and len(set(given)) == len(given):
+            return [summary(self.kind, pod, int(rank)) for pod, rank in zip(self.pods, given)]
         first_rank, total = {}, 0
         for role in self.kind.roles(self.job):
             first_rank[role.name.lower()], total = total, total + role.replicas
@@ -77,49 +68,19 @@ class JobView:
     def trouble(self) -> Trouble | None:
         """A pod's trouble that dooms the job. A failed pod does not, while the job's policies still deal with it."""
         tolerated = self.state != states.FAILED and self.kind.survives_failed_pods(self.job)
-        return first_trouble(pod for pod in self.pods if not (tolerated and phase_of(pod) == "Failed"))
+        tolerated = tolerated and not ignored_action(self.job, self.pods)
+        return self.noted(first_trouble(pod for pod in self.pods if not (tolerated and phase_of(pod) == "Failed")))
+
+    def noted(self, trouble: Trouble | None) -> Trouble | None:
+        """With what the job's policies did about it."""
+        note = restart_note(self.job, self.pods)
+        return replace(trouble, cause=f"{trouble.cause} {note}") if trouble and note else trouble
 
     def progress(self) -> str:
         ready = sum(map(is_ready, self.pods))
         told = f"phase {self.kind.phase(self.job) or 'not set'}, {ready} of {self.replicas} pods ready"
         behind = [_pod_state(pod) for pod in self.pods if not is_ready(pod) and not _succeeded(pod)]
         return f"{told}; {some(behind, 3)}" if behind else told
-
-    def scheduling_messages(self, pod_group: Object | None) -> list[str]:
-        messages = [scheduler_message(self.pods)]
-        # The condition stays after scheduling has succeeded, so only the phase says whether it still holds.
-        if pod_group and dig(pod_group, "status", "phase") != "Running":
-            conditions = dig(pod_group, "status", "conditions") or []
-            messages += [entry.get("message") for entry in conditions if entry.get("type") == "Unschedulable"]
-        return [message for message in messages if message]
-
-
-def refusal_in(messages: Iterable[str]) -> str | None:
-    for message in messages:
-        for pattern, advice in _REFUSALS:
-            # Where other nodes are merely full, the job may still get those.
-            if re.search(pattern, message) and not re.search("Insufficient|resource fit failed", message):
-                return f"The scheduler refuses it: {message.rstrip('.')}. {advice}"
-    return None
-
-
-def fatal_event(events: Iterable[Object]) -> str | None:
-    for event in events:
-        message = event.get("message") or ""
-        passing = "already exists" in message or "has been modified" in message
-        if event.get("type") == "Warning" and _FATAL_EVENTS.fullmatch(event.get("reason") or "") and not passing:
-            return f"{event['reason']}: {message}"
-    return None
-
-
-def telling_events(events: Iterable[Object]) -> list[str]:
-    """The newest message of each reason. Why a queue keeps a job out is an event of type Normal."""
-    newest = {}
-    for event in sorted(events, key=lambda event: event.get("lastTimestamp") or ""):
-        reason = event.get("reason")
-        if reason not in _NOISE and (event.get("type") == "Warning" or reason == "Unschedulable"):
-            newest[reason, event.get("type")] = f"{reason}: {event.get('message')}"
-    return list(newest.values())
 
 
 def _succeeded(pod: Object) -> bool:

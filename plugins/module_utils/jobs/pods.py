@@ -120,11 +120,3 @@ def first_trouble(pods: Iterable[Object]) -> Trouble | None:
     """Of pods that exited, the earliest: the others usually only lost their peer."""
     troubles = [trouble for trouble in map(trouble_with, pods) if trouble]
     return min(troubles, key=lambda trouble: trouble.ended or "", default=None)
-
-
-def scheduler_message(pods: Iterable[Object]) -> str | None:
-    """Why pods have no node. Usually only one carries the cause, while the others merely wait for it."""
-    refused = [entry for entry in (condition(pod, "PodScheduled") for pod in pods) if entry.get("status") == "False"]
-    messages = [entry["message"] for entry in refused if entry.get("message")]
-    waiting = re.compile("can possibly be assigned|pod group is not ready")
-    return min(messages, key=lambda message: bool(waiting.search(message)), default=None)

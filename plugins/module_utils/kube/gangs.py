@@ -8,14 +8,18 @@ from typing import Callable, Sequence
 from ..jobs import kind as states
 from ..jobs.gang import Gang
 from ..jobs.health import JobView
-from ..jobs.pods import is_leaving, is_ready, phase_of, scheduler_message, trouble_with
+from ..jobs.pods import is_leaving, is_ready, phase_of, trouble_with
 from ..jobs.volcano import VOLCANO_JOB
+from ..jobs.waiting.causes import why_waiting
+from ..jobs.waiting.evidence import Cause
 from .client import Client, Object
-from .job_wait import explain, view_in, why_never_placed, why_pod_waits, with_last_lines
+from .job_evidence import Inquiry
+from .job_wait import explain, is_final, view_in, why_pod_waits, with_last_lines
 from .resources import VOLCANO_JOBS
 from .watch import Watch
 
 STALL_SECONDS = 10  # several cycles of Volcano's scheduler
+_LONGEST_STALL = 6 * STALL_SECONDS
 _PROGRESS_SECONDS = 10
 _MOST_PODS_EXPLAINED = 20
 
@@ -28,7 +32,7 @@ class Arrival:
     job: Object
     pods: dict[str, Object] = field(default_factory=dict)  # the ready ones, by node
     absent: dict[str, str] = field(default_factory=dict)  # why the other nodes have none
-    given_up: str | None = None
+    given_up: Cause | None = None
     relaxed: bool = False
     placement: tuple[int, int] = (0, 0)
     moved_at: float = 0.0
@@ -74,13 +78,18 @@ def _has_settled(client: Client, arrival: Arrival, view: JobView, waited: float)
 
 def _unstall(client: Client, arrival: Arrival, view: JobView, waited: float) -> None:
     """One node that takes no pod holds up the whole gang. Ask for less, and then do without what still does not fit."""
-    arrival.given_up = why_never_placed(client, view, waited, wait_for_npus=True)
-    if arrival.given_up:
+    if view.state == states.SUSPENDED:
+        arrival.given_up = Cause("Its job is suspended.")
+        return
+    cause = why_waiting(Inquiry(client).evidence_on(view))
+    if cause and is_final(cause, waited) and not cause.about_nodes:
+        arrival.given_up = cause
         return
     if arrival.relaxed:
-        preempting = VOLCANO_JOB.priority_class(view.job) and waited < 6 * STALL_SECONDS
-        if not preempting and (scheduler_message(view.pods) or waited >= 6 * STALL_SECONDS):
-            arrival.given_up = scheduler_message(view.pods) or explain(client, view)
+        # Once it has pods, the scheduler has had its say. Until then it may yet be admitted.
+        is_judged = cause and view.pods and not VOLCANO_JOB.priority_class(view.job)
+        if is_judged or waited >= _LONGEST_STALL:
+            arrival.given_up = cause or Cause(explain(client, view))
         return
     paths = ("/spec/minAvailable", "/spec/tasks/0/minAvailable")
     metadata = view.job["metadata"]
@@ -92,17 +101,25 @@ def _unstall(client: Client, arrival: Arrival, view: JobView, waited: float) -> 
 
 def _take_stock(client: Client, arrival: Arrival, view: JobView | None, timeout: float) -> None:
     placed = {pod["spec"].get("nodeName"): pod for pod in view.pods} if view else {}
-    no_pod = None
+    no_pod: Cause | None = None
     for node in arrival.gang.nodes:
         pod = placed.get(node.name)
         if pod and is_ready(pod):
             arrival.pods[node.name] = pod
         elif pod is None:
-            no_pod = no_pod or arrival.given_up or (explain(client, view) if view else "its job was deleted.")
-            arrival.absent[node.name] = f"It got no pod: {no_pod}"
+            no_pod = no_pod or arrival.given_up or _why_no_pod(client, view)
+            arrival.absent[node.name] = f"It got no pod: {no_pod.by_node.get(node.name, no_pod.text)}"
         elif len(arrival.absent) < _MOST_PODS_EXPLAINED:
             late = f"Its pod did not start within {timeout:g} s."
             arrival.absent[node.name] = why_pod_is_gone(client, pod) or f"{late} {why_pod_waits(client, pod)}".strip()
         else:
             trouble = trouble_with(pod)
             arrival.absent[node.name] = trouble.cause if trouble else "Its pod did not start."
+
+
+def _why_no_pod(client: Client, view: JobView | None) -> Cause:
+    if view is None:
+        return Cause("its job was deleted.")
+    is_waiting = view.unplaced and view.state not in states.ENDED
+    cause = why_waiting(Inquiry(client).evidence_on(view)) if is_waiting else None
+    return cause or Cause(explain(client, view))

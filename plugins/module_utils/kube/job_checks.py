@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
-from typing import Any, Callable
+from typing import Any, Callable, Sequence
 
 from ..errors import InputError, NpuOpsError
+from ..jobs.amounts import Amounts, add_to, requests_of
 from ..jobs.kind import JobKind
 from ..jobs.shape import dig
+from ..jobs.waiting.queues import too_small
 from ..text import some
 from .client import ApiError, Client, Object
 from .resources import PRIORITY_CLASSES, QUEUES, Resource
@@ -54,6 +56,18 @@ def require_queue_and_priority(client: Client, kind: JobKind, job: Object) -> No
                 f"The priority class {priority!r} does not exist. Create it, leave it out, "
                 f"or choose from: {_names(client, PRIORITY_CLASSES)}."
             )
+
+
+def require_room_in_queue(client: Client, kind: JobKind, jobs: Sequence[Object]) -> None:
+    """For jobs of one queue that are of use only if all their pods run at the same time."""
+    needed: Amounts = {}
+    for job in jobs:
+        for role in kind.roles(job):
+            add_to(needed, requests_of(role.template["spec"]), role.replicas)
+    name = kind.queue(jobs[0]) if jobs else None
+    problem = too_small(if_allowed(lambda: client.get(QUEUES, None, name)), needed) if name else None
+    if problem:
+        raise InputError(problem)
 
 
 def require_free_name(client: Client, kind: JobKind, job: Object) -> None:

@@ -7,7 +7,7 @@ import shlex
 from typing import Sequence
 
 from ..jobs import kind as states
-from ..jobs.health import JobView, refusal_in
+from ..jobs.health import JobView
 from ..jobs.mindcluster import RANK_TABLE_KEY, RANK_TABLE_PREFIX
 from ..jobs.pods import first_trouble, main_container, phase_of
 from ..jobs.rank_table import table_problem
@@ -21,6 +21,7 @@ from ..verify.service import check_service
 from .census import Census
 from .client import CONNECTIONS, ApiError, Client, Object
 from .cluster_survey import or_refusal
+from .job_evidence import Inquiry
 from .job_wait import explain, read_last_lines
 from .pod_exec import run_in_pod
 from .resources import CONFIG_MAPS
@@ -34,7 +35,8 @@ def check_jobs(
     client: Client, views: Sequence[JobView], census: Census, rules: LogRules, most_restarts: int
 ) -> tuple[list[Check], Object]:
     """The checks, and the other keys of the result."""
-    causes = [_cause(client, view, named=len(views) > 1) for view in views if not _is_well(view)]
+    inquiry = Inquiry(client)
+    causes = [_cause(client, inquiry, view, named=len(views) > 1) for view in views if not _is_well(view)]
     pods = [pod for view in views for pod in view.pods]
     logs = (
         side_by_side(lambda pod: _search(client, pod, rules), pods, CONNECTIONS) if rules.expect or rules.forbid else []
@@ -75,14 +77,14 @@ def _is_well(view: JobView) -> bool:
     return is_up(view) if app_of(view.job) in (SERVER_APP, CONTROLLER_APP, COORDINATOR_APP) else view.ready
 
 
-def _cause(client: Client, view: JobView, named: bool) -> str:
-    trouble = first_trouble(view.pods)
+def _cause(client: Client, inquiry: Inquiry, view: JobView, named: bool) -> str:
+    trouble = view.noted(first_trouble(view.pods))
     if trouble:
         cause = trouble.cause
     elif view.state in (states.SUSPENDING, states.SUSPENDED):
         cause = "It is suspended."
     else:
-        cause = refusal_in(view.scheduling_messages(None)) or explain(client, view)
+        cause = explain(client, view, inquiry)
     return f"{view.job['metadata']['name']}: {cause}" if named else cause
 
 

@@ -3,25 +3,27 @@
 from __future__ import annotations
 
 import contextlib
+import functools
 from dataclasses import dataclass
 from typing import Callable, Sequence
 
 from ..errors import NpuOpsError
 from ..jobs import kind as states
-from ..jobs.health import JobView, fatal_event, refusal_in, telling_events
+from ..jobs.events import telling_events
+from ..jobs.health import JobView
 from ..jobs.kind import JobKind
 from ..jobs.pods import Trouble, in_rank_order, is_owned, is_ready, phase_of
-from ..jobs.shape import dig
-from ..jobs.shortage import shortage
+from ..jobs.waiting.causes import told_in_full, why_waiting
+from ..jobs.waiting.evidence import Cause, Outlook
 from ..logs.wiring import log_folder_of
 from ..text import last_lines, some
 from .client import ApiError, Client, Object
 from .job_checks import if_allowed, resource_of
-from .nodes import add_holders, read_nodes
-from .resources import EVENTS, POD_GROUPS, PODS
+from .job_evidence import Inquiry, list_events
+from .resources import PODS
 from .watch import Selection, Watch
 
-CONTROLLER_SECONDS = 30  # a running controller reacts within a second or two
+_COMPONENT_SECONDS = 30  # a running controller or scheduler reacts within a second or two
 _PREEMPTION_SECONDS = 60
 _FIRST_INQUIRY, _LONGEST_INQUIRY_GAP = 3, 30
 _PROGRESS_SECONDS = 10
@@ -84,7 +86,7 @@ def wait_for(
                 return view
             cause = _dead_end(client, view, goal)
             if not cause and goal.needs_pods and view.unplaced and waited >= next_inquiry:
-                cause = why_never_placed(client, view, waited, wait_for_npus)
+                cause = why_never_placed(Inquiry(client, count_holders=not wait_for_npus), view, waited, wait_for_npus)
                 next_inquiry = waited + min(waited, _LONGEST_INQUIRY_GAP)
             if (
                 not cause
@@ -118,23 +120,25 @@ def wait_until_gone(client: Client, kind: JobKind, job: Object, timeout: float) 
     )
 
 
-def why_never_placed(client: Client, view: JobView, waited: float, wait_for_npus: bool) -> str | None:
-    """Why pods that have no node will not get one, if that is certain."""
+def why_never_placed(inquiry: Inquiry, view: JobView, waited: float, wait_for_npus: bool) -> str | None:
+    """Why to stop waiting for pods that have no node."""
     if view.state == states.SUSPENDED:
         return "It is suspended."
-    fatal = fatal_event(_events_of(client, [view.job]))
-    if fatal:
-        return f"Its controller reports {fatal}"
-    refusal = refusal_in(view.scheduling_messages(_pod_group(client, view.job)))
-    if refusal:
-        return refusal
+    evidence = inquiry.evidence_on(view)
+    cause = why_waiting(evidence)
+    if cause is None:
+        return None
+    if is_final(cause, waited):
+        return told_in_full(evidence, cause)
     may_preempt = view.kind.priority_class(view.job) and waited < _PREEMPTION_SECONDS
-    too_few = None if wait_for_npus or may_preempt else _shortage(client, view)
-    if too_few:
-        return f"{too_few} The job stays queued. To wait for its turn, set wait_for_npus."
-    if view.state == states.UNSEEN and not view.pods and waited >= CONTROLLER_SECONDS:
-        return f"Nothing has picked it up in {waited:.0f} s. Check that {view.kind.controller}'s controller is running."
+    if cause.outlook is Outlook.TOO_FEW_NPUS and not wait_for_npus and not may_preempt:
+        return f"{cause.text} The job stays queued. To wait for its turn, set wait_for_npus."
     return None
+
+
+def is_final(cause: Cause, waited: float) -> bool:
+    has_lasted = cause.outlook is Outlook.NEVER_IF_IT_LASTS and waited >= _COMPONENT_SECONDS
+    return cause.outlook is Outlook.NEVER or has_lasted
 
 
 def missing_host_path(client: Client, view: JobView) -> str | None:
@@ -147,21 +151,20 @@ def missing_host_path(client: Client, view: JobView) -> str | None:
     return None
 
 
-def explain(client: Client, view: JobView) -> str:
-    """Everything that the cluster says about a job that is not where it should be."""
+def explain(client: Client, view: JobView, inquiry: Inquiry | None = None) -> str:
+    """Why a job is not where it should be."""
     trouble = view.trouble()
     if trouble:
         return with_last_lines(client, view.job["metadata"]["namespace"], trouble)
-    parts, sources = [view.progress()], [view.job]
-    if view.state == states.UNSEEN and not view.pods:
-        parts.append(f"Nothing has picked it up: check that {view.kind.controller}'s controller is running")
+    starting = [pod for pod in view.pods if pod["spec"].get("nodeName") and not is_ready(pod)][:1]
     if view.unplaced and view.state in (states.ACTIVE, states.UNSEEN):
-        pod_group = _pod_group(client, view.job)
-        parts += [_shortage(client, view) or "", *view.scheduling_messages(pod_group)[:1]]
-        sources += [pod_group] if pod_group else []
-    sources += [pod for pod in view.pods if pod["spec"].get("nodeName") and not is_ready(pod)][:1]
-    parts += telling_events(_events_of(client, sources))
-    return ". ".join(part.rstrip(". ") for part in dict.fromkeys(parts) if part) + "."
+        evidence = (inquiry or Inquiry(client)).evidence_on(view)
+        cause = why_waiting(evidence)
+        parts = [] if cause else [view.progress()]
+        parts += [told_in_full(evidence, cause), *telling_events(_events_of(client, starting))]
+    else:
+        parts = [view.progress(), *telling_events(_events_of(client, [view.job, *starting]))]
+    return ". ".join(part.rstrip(". ") for part in dict.fromkeys(parts)) + "."
 
 
 def why_pod_waits(client: Client, pod: Object) -> str:
@@ -202,24 +205,8 @@ def _failure(view: JobView, message: str) -> NpuOpsError:
     return NpuOpsError(message, phase=view.kind.phase(view.job), pods=view.summaries())
 
 
-def _shortage(client: Client, view: JobView) -> str | None:
-    def count() -> str | None:
-        nodes = read_nodes(client)
-        add_holders(client, nodes, apart_from=[view.job], count_leaving=False)
-        return shortage(view.kind.roles(view.job), list(nodes.values())) if nodes else None
-
-    return if_allowed(count)
-
-
-def _pod_group(client: Client, job: Object) -> Object | None:
-    metadata = job["metadata"]
-    name = f"{metadata['name']}-{metadata['uid']}"
-    return if_allowed(lambda: client.get(POD_GROUPS, metadata["namespace"], name))
-
-
 def _events_of(client: Client, objects: Sequence[Object]) -> list[Object]:
-    def read(found: Object) -> list[Object]:
-        selector = f"involvedObject.uid={found['metadata']['uid']}"
-        return if_allowed(lambda: client.list(EVENTS, dig(found, "metadata", "namespace"), fieldSelector=selector), [])
-
-    return [event for found in objects for event in read(found)]
+    events = []
+    for found in objects:
+        events += if_allowed(functools.partial(list_events, client, found), [])
+    return events

@@ -28,6 +28,7 @@ from ..mindie.templates import probe_script
 from ..text import last_lines, some
 from .client import Client, Object
 from .job_checks import resource_of
+from .job_evidence import Inquiry
 from .job_finder import views_of
 from .job_wait import explain, missing_host_path, why_never_placed, with_last_lines
 from .pod_exec import run_in_pod
@@ -117,6 +118,7 @@ class ServiceWatcher:
         return None if table == live_table(config_maps) else table
 
     def _end_if_hopeless(self, inquire_after: float | None) -> None:
+        inquiry = Inquiry(self.client, count_holders=False)
         for view in self.views:
             trouble, cause = view.trouble(), None
             if trouble:
@@ -126,7 +128,7 @@ class ServiceWatcher:
             elif inquire_after is not None and not view.unplaced:
                 cause = missing_host_path(self.client, view)
             elif inquire_after is not None:
-                cause = why_never_placed(self.client, view, inquire_after, wait_for_npus=True)
+                cause = why_never_placed(inquiry, view, inquire_after, wait_for_npus=True)
             if cause:
                 raise NpuOpsError(f"{name_of(view)} is not going to be ready. {cause}", not_ready=[name_of(view)])
 

@@ -13,7 +13,8 @@ from ..jobs.device_info import GIVEN_CARDS, card_ids
 from ..jobs.health import JobView
 from ..jobs.pods import phase_of
 from ..jobs.rank_table import configured_devices
-from ..jobs.shape import Object, dig
+from ..jobs.restarts import job_restarts
+from ..jobs.shape import Object
 from ..jobs.template import npu_count, npus_of
 from ..text import clean, counted, some
 from .checks import FAILED, PASSED, Check, blocked, judged, needless
@@ -54,7 +55,7 @@ def check_pods(views: Sequence[JobView], causes: Sequence[str], most_restarts: i
         f"{p['name']} restarted {counted(p['restarts'], 'time')}" for p in pods if p["restarts"] > most_restarts
     ]
     for view in views:
-        retries = dig(view.job, "status", "retryCount") or 0
+        retries = job_restarts(view.job)
         restarted += [f"{view.title} restarted {counted(retries, 'time')}"] if retries > most_restarts else []
     done = all(view.state == states.COMPLETED for view in views)
     return [

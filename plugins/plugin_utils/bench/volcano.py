@@ -28,7 +28,7 @@ from ...module_utils.kube.admission import parse_resources
 from ...module_utils.kube.companions import create_marked
 from ...module_utils.kube.connection import connect
 from ...module_utils.kube.gangs import Arrival, wait_for_gangs, why_pod_is_gone
-from ...module_utils.kube.job_checks import read_job, require_queue_and_priority
+from ...module_utils.kube.job_checks import read_job, require_queue_and_priority, require_room_in_queue
 from ...module_utils.kube.node_records import read_node_records, read_places
 from ...module_utils.kube.nodes import add_holders, change_nodes, read_nodes, require_known
 from ...module_utils.kube.permissions import exec_needs_create, require_permissions
@@ -90,6 +90,7 @@ class VolcanoLauncher(Launcher):
         gangs = self._gangs()
         for gang in gangs[:1]:
             require_queue_and_priority(self.client, VOLCANO_JOB, self._manifest(gang, 0))
+        require_room_in_queue(self.client, VOLCANO_JOB, [self._manifest(gang, 0) for gang in gangs])
         self._admission = admit(
             self.client,
             gangs,
