@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 
-from ..values import is_secret
+from ..secret.names import holds_secret
 from .shape import Object
 
 # Kubernetes looks for no $$ inside $(...). And $$(NAME) is how one writes a $(NAME) that it must not expand.
@@ -17,7 +17,7 @@ def keep_dollars(container: Object) -> None:
     if container.get("command"):
         container["command"] = [_MARKS.sub(_doubled, word) for word in container["command"]]
     for variable in container.get("env") or []:
-        marks = _MARKS_IN_A_SECRET if is_secret(variable["name"]) else _MARKS
+        marks = _MARKS_IN_A_SECRET if holds_secret(variable["name"], variable["value"]) else _MARKS
         variable["value"] = marks.sub(_doubled, variable["value"])
 
 
