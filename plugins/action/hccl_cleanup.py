@@ -11,9 +11,9 @@ class ActionModule(ControllerAction):
     module = hccl_cleanup
 
     def runs_elsewhere(self) -> bool:
-        return self._task.args.get("launcher") != "docker" and super().runs_elsewhere()
+        return self._task.args.get("launcher") not in ("docker", "host") and super().runs_elsewhere()
 
     def perform(self, task: Task) -> Result:
-        if task.params["launcher"] == "docker":
+        if task.params["launcher"] != "volcano":
             return clean_up(task, Remote(self, self.task_vars), self.task_vars["hostvars"])
         return super().perform(task)

@@ -38,7 +38,9 @@ options:
     type: str
     default: 256M
   preflight:
-    description: Check cards, links, addresses and versions before any bandwidth test.
+    description:
+      - Check cards, links, addresses and versions before any bandwidth test.
+      - With the docker and host launchers, turning it off also drops the check for cards that others are using.
     type: bool
     default: true
   min_busbw_inside:
@@ -124,7 +126,9 @@ options:
     elements: str
     default: []
   quarantine:
-    description: How to mark faulty nodes. With any mark set, nodes that we marked before are released once they pass.
+    description:
+      - How to mark faulty nodes, the worst first.
+      - With any mark set, a node that we marked before is released once it passes the test that convicted it.
     type: list
     elements: str
     default: []
@@ -133,6 +137,10 @@ options:
     description: The most of the cluster's NPU nodes that may carry our marks at once.
     type: float
     default: 0.1
+  quarantine_allow_one:
+    description: Let one node be marked even where O(quarantine_max_share) of the cluster rounds down to none.
+    type: bool
+    default: false
 """
 
 EXAMPLES = r"""
@@ -224,6 +232,7 @@ ARGUMENTS = {
         "image_pull_secrets": {"type": "list", "elements": "str", "default": [], "no_log": False},
         "quarantine": {"type": "list", "elements": "str", "default": [], "choices": MARKS},
         "quarantine_max_share": {"type": "float", "default": 0.1},
+        "quarantine_allow_one": {"type": "bool", "default": False},
     },
     "supports_check_mode": True,
 }

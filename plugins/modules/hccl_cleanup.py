@@ -6,13 +6,14 @@ from __future__ import annotations
 
 DOCUMENTATION = r"""
 module: hccl_cleanup
-short_description: Remove what dead benchmark runs left in a Kubernetes cluster or on Docker hosts
+short_description: Remove what dead benchmark runs left in a Kubernetes cluster or on hosts
 version_added: 1.0.0
 description:
   - Removes the Volcano Jobs, node labels and Leases of runs of M(npuops.ascend.hccl_bench) that have died, and nothing
     else. Quarantine marks stay.
   - A run is dead when its process is gone from this machine, or when it has not renewed its Lease for three minutes.
   - With O(launcher=docker) it removes their containers. One from another machine is dead once its deadline ends it.
+  - With O(launcher=host) it ends their ranks. Those of a run from another machine need O(run_ids).
 author: npuops (@npuops)
 extends_documentation_fragment:
   - npuops.ascend.kubernetes
@@ -22,9 +23,9 @@ options:
     description: The launcher that the runs used.
     type: str
     default: volcano
-    choices: [volcano, docker]
+    choices: [volcano, docker, host]
   hosts:
-    description: Inventory names of the nodes, with O(launcher=docker).
+    description: Inventory names of the nodes, with O(launcher=docker) or O(launcher=host).
     type: list
     elements: str
   docker_host:
@@ -69,14 +70,14 @@ from ..module_utils.task import Result, Task, run_module
 ARGUMENTS = {
     "argument_spec": {
         **CONNECTION_OPTIONS,
-        "launcher": {"type": "str", "default": "volcano", "choices": ["volcano", "docker"]},
+        "launcher": {"type": "str", "default": "volcano", "choices": ["volcano", "docker", "host"]},
         "hosts": {"type": "list", "elements": "str"},
         "docker_host": {"type": "str"},
         "namespace": {"type": "str", "default": "default"},
         "run_ids": {"type": "list", "elements": "str", "default": []},
         "wait_timeout": {"type": "int", "default": 120},
     },
-    "required_if": [("launcher", "docker", ["hosts"])],
+    "required_if": [("launcher", "docker", ["hosts"]), ("launcher", "host", ["hosts"])],
     "supports_check_mode": True,
 }
 

@@ -4,13 +4,16 @@ from __future__ import annotations
 
 import functools
 import inspect
+import os
 import threading
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
+from ansible import constants as C
 from ansible import context
 from ansible.errors import AnsibleError
 from ansible.executor.task_executor import TaskExecutor
+from ansible.inventory.manager import IGNORED
 from ansible.playbook.block import Block
 from ansible.playbook.play_context import PlayContext
 from ansible.playbook.task import Task
@@ -38,6 +41,30 @@ def require_in_inventory(names: Iterable[str], hostvars: Mapping[str, Any]) -> N
     unknown = [name for name in names if name not in hostvars]
     if unknown:
         raise InputError(f"hosts: {some(unknown)} is not in the inventory. Choose from: {some(hostvars)}.")
+
+
+def require_whole_inventory(action: ActionBase) -> None:
+    """Ansible only warns of a file that it cannot parse, and goes on without that file's hosts."""
+    inventory = action._task.get_variable_manager()._inventory
+    sources = [
+        os.fsdecode(source)
+        for source in inventory._sources
+        if source not in C.DEFAULT_HOST_LIST or os.path.exists(source)
+    ]
+    parsed = {os.path.abspath(source) for source in inventory._inventory.processed_sources}
+    unparsed = [path for source in sources for path in _inventory_files(source) if os.path.abspath(path) not in parsed]
+    if unparsed:
+        raise InputError(
+            f"Ansible could not read the inventory {some(unparsed)}, so the nodes in it would be left out. Its warning "
+            "above says why. Correct the file and save it as UTF-8, or move it out of the inventory."
+        )
+
+
+def _inventory_files(source: str) -> list[str]:
+    if not os.path.isdir(source):
+        return [source]
+    names = [name for name in sorted(os.listdir(source)) if not IGNORED.search(os.fsencode(name))]
+    return [path for name in names for path in _inventory_files(os.path.join(source, name))]
 
 
 class Remote:

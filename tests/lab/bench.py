@@ -48,7 +48,8 @@ def start_bench(lab, folder, hosts, *arguments, stdout=None, **options):
     given = variables(folder, **{"kubeconfig": str(lab.kubeconfig), "image": lab.image, **options})
     with tempfile.TemporaryDirectory() as scratch:
         inventory = Path(scratch, "hosts.json")
-        inventory.write_text(json.dumps({"npu_nodes": {"hosts": dict.fromkeys(hosts), "vars": given}}))
+        hosts = hosts if isinstance(hosts, dict) else dict.fromkeys(hosts)
+        inventory.write_text(json.dumps({"npu_nodes": {"hosts": hosts, "vars": given}}))
         command = ["ansible-playbook", PROJECT / "playbooks/hccl_bench.yml", "-i", inventory, *arguments]
         with Running(
             command,

@@ -141,7 +141,7 @@ def test_check_mode_prints_the_plan_and_changes_nothing(lab, tmp_path):
 
 def test_a_slow_card_is_named_quarantined_and_released_after_repair(lab, tmp_path):
     lab.set_faults({"kind": "slow", "node": "node-3", "npu": 2, "factor": 0.5})
-    marking = {"quarantine": "label,taint,cordon", "quarantine_max_share": 0.25}
+    marking = {"quarantine": "label,taint,cordon", "quarantine_allow_one": True}
     play, report = run_bench(lab, tmp_path, **marking)
 
     assert blamed(report) == {("npu", "slow", "node-3", 2)}
@@ -152,8 +152,17 @@ def test_a_slow_card_is_named_quarantined_and_released_after_repair(lab, tmp_pat
     assert node["spec"]["unschedulable"] and node["spec"]["taints"][0]["key"] == "npuops.ascend/faulty"
     assert node["metadata"]["labels"]["npuops.ascend/faulty"] == "true"
 
-    lab.set_faults()
+    assert report["quarantine"]["marked"] == ["node-3"] and report["nodes_not_in_run"] == 0
+
+    lab.set_faults({"kind": "slow", "node": "node-3"})
     baseline = (tmp_path / "latest/baseline.json").resolve()
+    play, report = run_bench(lab, tmp_path, "--limit=node-3", basline=baseline, **marking)
+    assert (report["verdict"], report["nodes_not_in_run"], list(report["quarantine"]["kept"])) == ("fit", 3, ["node-3"])
+    assert "Did you mean hccl_bench_baseline?" in report["warnings"][0]
+    assert play.output.count("Did you mean hccl_bench_baseline?") >= 2  # in the plan, and with the verdict
+    assert lab.get("nodes", "node-3")["spec"]["unschedulable"]
+
+    lab.set_faults()
     _, report = run_bench(lab, tmp_path, "--limit=node-3", known_good="node-4", baseline=baseline, **marking)
     assert statuses(report) == {"node-3": "healthy", "node-4": "healthy"}
     node = lab.get("nodes", "node-3")
@@ -209,3 +218,18 @@ def test_the_image_is_built_when_none_is_given_but_only_after_the_input_is_check
 
     _, report = run_bench(lab, tmp_path, f"--extra-vars={json.dumps(build)}", hosts=NODES[:1], image="")
     assert report["verdict"] == "fit" and report["settings"]["image"].startswith(build["hccl_image_name"])
+
+
+def test_an_inventory_file_that_does_not_parse_is_refused(lab, tmp_path):
+    folder = tmp_path / "inventory"
+    folder.mkdir()
+    (folder / "rack-1.yml").write_text("npu_nodes: {hosts: {node-1: }}")
+    (folder / "README.md").write_text("Not an inventory: Ansible skips it.")
+    arguments = ("playbooks/hccl_bench.yml", f"-i{folder}", "--check")
+    play = lab.run_playbook(*arguments, variables=variables(tmp_path, quarantine="taint", min_busbw_inside=9), hosts=[])
+    plan = " ".join(play["hccl_bench_result"]["plan"])
+    assert all(words in plan for words in ("leaves out 3 of", "rounds to none", "at least 9 GB/s inside"))
+
+    (folder / "rack-2.yml").write_bytes("# 二号机柜\nnpu_nodes: {hosts: {node-2: }}".encode("gbk"))
+    play = lab.run_playbook(*arguments, variables=variables(tmp_path), hosts=[])
+    assert play.rc != 0 and "could not read the inventory" in play.output

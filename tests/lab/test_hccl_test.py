@@ -130,3 +130,16 @@ def test_failures_are_told_apart_and_a_hang_leaves_no_rank(lab, pods):
     assert play["corrupt"]["rc"] == 0 and {row["check"] for row in play["corrupt"]["rows"]} == {"success"}
     assert "retcode" in play["dead"]["msg"] and "/nowhere/all_reduce_test" in play["no_tool"]["msg"]
     assert [lab.execute(pod["name"], RANKS_LEFT)[1] for pod in pods] == ["", "", ""]
+
+
+def test_it_waits_for_an_sshd_that_starts_late(lab):
+    late = ["sh", "-c", "sleep 4; ssh-keygen -A; mkdir -p /run/sshd; exec /usr/sbin/sshd -D"]
+    job = {"name": "late", "image": lab.image, "command": late, "replicas": 2, "npus": 2, "plugins": ["ssh"]}
+    test = {"job": "late", "min_bytes": "64M", "timeout": 30}
+    play = lab.run_tasks(
+        [
+            {"npuops.ascend.volcano_job": {**job, "node_selector": {"accelerator-type": "module-910b-8"}}},
+            {"npuops.ascend.hccl_test": test, "register": "test"},
+        ]
+    )
+    assert (play["test"]["status"], play["test"]["verified"]) == ("passed", True), play.output

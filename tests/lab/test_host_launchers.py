@@ -1,6 +1,7 @@
 """The benchmark and the training playbook on hosts that Ansible reaches over real SSH."""
 
 import json
+import signal
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
@@ -13,7 +14,7 @@ from lab.installers import ansible_environment
 from lab.instance import write_file
 from lab.playbook import run_playbook
 from lab.ssh_hosts import bare_hosts, docker_hosts, remove_hosts
-from tests.lab.bench import blamed, read_report, statuses, variables
+from tests.lab.bench import blamed, read_report, start_bench, statuses, variables
 
 PAIR = ("node-1", "node-2")
 
@@ -216,3 +217,29 @@ def test_the_oldest_ansible_with_python_37_on_the_nodes(lab, hosts, tmp_path):
     play = run_playbook("playbooks/docker_train.yml", "--limit=node-1", variables=training, hosts=nodes, env=env)
     assert play.rc == 0, play.output
     assert play["npu_container_training"]["busy_npus"] == [1]
+
+
+@pytest.mark.parametrize("how", ["ctrl-c", "power cut"])
+def test_ranks_on_bare_hosts_do_not_outlive_their_run(lab, hosts, tmp_path, how):
+    nodes = hosts("host")
+    (host,) = engine().containers(
+        filters={"label": [f"npuops.ascend.lab={lab.name}", "npuops.ascend.lab.ssh-host=node-2"]}
+    )
+
+    def left():
+        return containers.run_inside(host["Id"], ["sh", "-c", "pgrep -r R,S all_reduce; ls -d /tmp/npuops-*"])[1]
+
+    lab.set_faults({"kind": "hang", "node": "node-2"})
+    with start_bench(lab, tmp_path, nodes, launcher="host", npus_per_node=2, preflight=False) as running:
+        lab.wait_for(lambda: any(run["outcome"] == "hang" for run in lab.runs()), "the hang")
+        if how == "ctrl-c":
+            running.send_signal(signal.SIGINT)
+        else:
+            running.kill_with_workers()
+    if how == "ctrl-c":
+        lab.wait_for(lambda: (tmp_path / "latest").exists(), "the report")
+        assert "someone else's job" in read_report(tmp_path / "latest")["warnings"][0]
+    else:
+        assert left()[0].isdigit()
+        assert run_playbook("playbooks/cleanup.yml", variables={"hccl_bench_launcher": "host"}, hosts=nodes).changed
+    assert left().startswith("ls: cannot access")

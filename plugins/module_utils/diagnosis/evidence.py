@@ -31,6 +31,7 @@ class Reading:
     busbw: float
     mark: str = NOT_COMPARED
     expected: float | None = None
+    pass_mark: float | None = None
 
     @property
     def good(self) -> bool:
@@ -48,7 +49,7 @@ class Reading:
         return self.test.nodes[self.test.nodes[0] == name]
 
     def judgement(self) -> Judgement:
-        return Judgement(self.mark, self.busbw or None, self.expected)
+        return Judgement(self.mark, self.busbw or None, self.expected, self.pass_mark)
 
 
 @dataclass
@@ -154,6 +155,7 @@ class Evidence:
             threshold = among_peers if yardstick.under_floor else max(among_peers, yardstick.floor)
             reading.mark = GOOD if reading.busbw >= threshold else SLOW
             reading.expected = max(yardstick.level, threshold)
+            reading.pass_mark = yardstick.floor or None
 
     def _yardstick(self, like: Like, readings: list[Reading]) -> Yardstick | None:
         passed = [reading for reading in readings if reading.outcome.passed and reading.outcome.rows]
@@ -184,12 +186,9 @@ class Evidence:
     def _floor(self, like: Like, size: int) -> tuple[float, str]:
         minimum = self.settings.minimum(like.model, like.path)
         floors = [(minimum, f"the minimum of {minimum:g} GB/s" if minimum else "")]
-        wanted = (like.model, len(like.npus), like.nodes, like.path, size)
-        for stored in self.settings.baseline:
-            if (stored.model, stored.npus, stored.nodes, stored.path, stored.bytes) == wanted:
-                floors.append(
-                    (stored.busbw * (1 - self.settings.tolerance), f"the baseline of {stored.busbw:.1f} GB/s")
-                )
+        stored = self.settings.stored_speed(like.model, len(like.npus), like.nodes, like.path, size)
+        if stored:
+            floors.append((stored * (1 - self.settings.tolerance), f"the baseline of {stored:.1f} GB/s"))
         return max(floors)
 
 

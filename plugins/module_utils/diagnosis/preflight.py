@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, Callable, Iterator, Mapping, Sequence
 
 from ..jobs.device_info import WARNING_LEVEL, stops_card
@@ -36,7 +36,7 @@ class Preflight:
         status = FAILED if findings else NOT_CHECKED if unseen else PASSED
         failed = tuple(dict.fromkeys(finding.node for finding in findings if finding.node))
         self.checks.append(Check(name, title, status, failed, tuple(unseen)))
-        self.findings.extend(findings)
+        self.findings.extend(replace(finding, check=name) for finding in findings)
         for finding in findings:
             if exclude and finding.node:
                 self.excluded.setdefault(finding.node, finding.summary)

@@ -12,11 +12,12 @@ from dataclasses import replace
 from typing import Sequence
 
 from ..errors import InputError
-from ..hccl.result import HARDWARE_FAILURES, LOST, Outcome
+from ..hccl.result import CHECK_FAILED, HARDWARE_FAILURES, LOST, Outcome
 from ..npu.hardware import family_named
 from ..text import counted, some
 from ..values import require_distinct
 from .alone import examine_alone
+from .criteria import require_criteria_apply, unused_criteria
 from .evidence import Evidence
 from .inquiry import Inquiry
 from .lone import examine_lone_node
@@ -101,6 +102,8 @@ class Search:
         if unasked:
             summary = f"{counted(len(unasked), 'node')} could not be judged: {some(unasked)}."
             questions.append(OpenQuestion(summary, f"Remove the cause, then test {some(unasked)} again.", unasked))
+        levels = self._evidence.levels() or first.levels
+        questions += unused_criteria(self.settings, levels)
         notes = [
             *first.not_covered,
             *describe_coverage(inquiry),
@@ -119,7 +122,7 @@ class Search:
             open_questions=questions,
             not_covered=list(dict.fromkeys(notes)),
             judgements={**first.judgements, **{r.test.id: r.judgement() for r in self._evidence.readings}},
-            levels=self._evidence.levels() or first.levels,
+            levels=levels,
             rounds=self._rounds,
         )
 
@@ -129,11 +132,7 @@ class Search:
         for node in nodes:
             if not node.npus:
                 raise InputError(f"Node {node.name} has no NPU to test. Leave it out, or check its device plugin.")
-        models = {node.model for node in nodes}
-        for option in ("min_busbw_inside", "min_busbw_across"):
-            given = getattr(self.settings, option)
-            if nodes and isinstance(given, dict) and given and models.isdisjoint(given):
-                raise InputError(f"{option} names {some(given)}, but the nodes are of model {some(sorted(models))}.")
+        require_criteria_apply(self.settings, nodes)
 
     def _seconds_a_round(self) -> float:
         """The longest ordinary test of the last round. A hang says how long the deadline is, not a test."""
@@ -181,7 +180,8 @@ class Search:
     def _start_over(self) -> None:
         """The run over all nodes failed though each had passed. One may have died since, so look at each once more."""
         first = self.conclusion()
-        first.open_questions = [question for question in first.open_questions if question.nodes]
+        wrong = {test.id for test, outcome, _seconds in self.runs if outcome.status == CHECK_FAILED}
+        first.open_questions = [one for one in first.open_questions if one.nodes or wrong.intersection(one.evidence)]
         first.not_covered = []
         bad_leaves = blamed_leaves(first.findings)
         again = [node for node in self.nodes.values() if first.statuses[node.name] == HEALTHY]

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from typing import Mapping, Sequence
 
 from ..errors import InputError
+from ..npu.hardware import is_same_model
 from ..values import require_range
 
 FIT, UNFIT, INCONCLUSIVE = "fit", "unfit", "inconclusive"
@@ -50,6 +51,14 @@ class Level:
     bytes: int
     busbw: float
 
+    def covers(self, model: str, npus: int, size: int) -> bool:
+        return is_same_model(self.model, model) and self.npus == npus and is_near(self.bytes, size)
+
+
+def is_near(size: int, other: int) -> bool:
+    """hccl_test rounds sizes, and a bandwidth hardly changes with so small a difference."""
+    return min(size, other) >= 0.9 * max(size, other)
+
 
 @dataclass(frozen=True)
 class Settings:
@@ -74,7 +83,18 @@ class Settings:
 
     def minimum(self, model: str, path: str) -> float:
         given = self.min_busbw_inside if path == INSIDE else self.min_busbw_across
-        return given.get(model, 0.0) if isinstance(given, Mapping) else given or 0.0
+        if not isinstance(given, Mapping):
+            return given or 0.0
+        return given.get(model) or max(
+            (least for name, least in given.items() if is_same_model(name, model)), default=0.0
+        )
+
+    def stored_speed(self, model: str, npus: int, nodes: int, path: str, size: int) -> float:
+        """The baseline's level for this kind of test, or 0."""
+        levels = [level for level in self.baseline if level.covers(model, npus, size)]
+        levels = [level for level in levels if (level.nodes, level.path) == (nodes, path)]
+        best = max(levels, key=lambda level: (level.model == model, level.busbw), default=None)
+        return best.busbw if best else 0.0
 
 
 def _bandwidth(value: object, option: str) -> float:
@@ -111,6 +131,7 @@ class Finding:
     npu: int | None = None
     leaf: str | None = None
     where: str | None = None  # inside, port, uplink or switch
+    check: str | None = None  # the preflight check that found it
 
 
 def blamed_leaves(findings: Sequence[Finding]) -> set[str | None]:
@@ -134,6 +155,7 @@ class Judgement:
     result: str  # good, slow, dead, corrupt, not_run or not_compared
     busbw: float | None = None
     expected: float | None = None
+    pass_mark: float | None = None  # from a minimum or the baseline
 
 
 @dataclass

@@ -39,7 +39,7 @@ class Measurement:
     collective: Collective
     env: Mapping[str, str] = field(default_factory=dict)
     timeout: int | None = None
-    log_dir: str | None = None  # for CANN's logs, on each host
+    own_env: Mapping[str, str] = field(default_factory=dict)  # our book-keeping, which a repeat by hand leaves out
 
     @property
     def ranks(self) -> int:

@@ -40,7 +40,7 @@ def run_round(described: Mapping[str, Any]) -> list[dict[str, Any]]:
             Collective(**one["collective"]),
             one["env"],
             one["timeout"],
-            one["log_dir"],
+            one["own_env"],
         )
         for one in described["measurements"]
     ]

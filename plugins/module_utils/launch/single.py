@@ -2,11 +2,15 @@
 
 from __future__ import annotations
 
+import re
+import shlex
 import socket
 from typing import Any, Mapping, Sequence
 
 from ..errors import InputError, NpuOpsError
 from ..hccl.mpirun import Host
+from ..hccl.result import LAUNCH_ERROR
+from ..hccl.toolchain import Toolchain
 from ..jobs.bundle import require_job_name
 from ..jobs.pods import is_ready
 from ..jobs.rank_table import parse_object
@@ -18,10 +22,21 @@ from ..kube.job_checks import read_job
 from ..kube.job_wait import read_view
 from ..npu.hardware import super_pod_id
 from ..parallel import side_by_side
+from ..shell import Shell
 from ..text import some
 from .local import shell_here, shell_in_container
 from .pods import PodSite, shell_in_pod
 from .site import Site, probe
+
+_SSHD_SECONDS = 60
+_WAIT_FOR_SSHD = """
+for address in {addresses}; do
+  while {ssh} -o BatchMode=yes -o ConnectTimeout=5 "$address" true 2>&1 </dev/null | grep -q 'Connection refused'; do
+    [ "$SECONDS" -lt {seconds} ] || {{ echo "npuops refused $address"; exit; }}
+    sleep 0.5
+  done
+done
+"""
 
 
 def site_in_job(client: Client, options: Mapping[str, Any]) -> tuple[Site, list[Host], int]:
@@ -43,6 +58,9 @@ def site_in_job(client: Client, options: Mapping[str, Any]) -> tuple[Site, list[
         CONNECTIONS,
     )
     toolchains = dict(zip(shells, found))
+    first, *others = shells
+    if others:
+        _wait_for_sshd(shells[first], toolchains[first], [addresses[name] for name in others])
     hosts = [Host(name, addresses[name], options["interface"] or toolchains[name].interface) for name in shells]
     return PodSite(shells, toolchains), hosts, min(npu_count(pod["spec"]) for pod in pods)
 
@@ -60,6 +78,21 @@ def site_from_here(options: Mapping[str, Any]) -> tuple[Site, list[Host]]:
     # Only this host's interface is known. Hosts of one cluster nearly always call theirs the same.
     hosts = [Host(host.name, host.address, host.interface or toolchain.interface) for host in hosts]
     return Site(shell, toolchain, head), hosts
+
+
+def _wait_for_sshd(shell: Shell, toolchain: Toolchain, addresses: Sequence[str]) -> None:
+    """A pod is ready before its sshd listens, and mpirun would wait for a refused login until the deadline."""
+    script = _WAIT_FOR_SSHD.format(
+        addresses=" ".join(map(shlex.quote, addresses)), ssh=shlex.quote(toolchain.ssh or "ssh"), seconds=_SSHD_SECONDS
+    )
+    refused = re.search(r"^npuops refused (.*)", shell(script, 2 * _SSHD_SECONDS + len(addresses)).output, re.M)
+    if refused:
+        raise NpuOpsError(
+            f"Launch error: no sshd has answered in the pod at {refused.group(1)} for {_SSHD_SECONDS} s. "
+            "Start it in the job's command.",
+            status=LAUNCH_ERROR,
+            rows=[],
+        )
 
 
 def _super_pod_of(pod: Object) -> str:

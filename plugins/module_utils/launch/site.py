@@ -17,9 +17,8 @@ from ..hccl.toolchain import Toolchain, parse_probe, probe_script
 from ..parallel import side_by_side
 from ..shell import Finished, Shell
 from ..text import last_lines
+from .sweep import TEST_MARK, sweep_script
 
-# Each run's processes carry their own value of this variable, so that only they are ever killed.
-_TAG = "NPUOPS_TEST"
 _GRACE = 3
 _NEAR = 0.9
 _SWEEP_SECONDS = 15
@@ -68,8 +67,8 @@ class Site:
     def end_ranks(self, host: Host, sweep: str) -> None:
         hop = on_one_host(host, sweep, self._toolchain, self._head)
         # The hop to a host that hangs may itself have to be ended.
-        tag = f"{_TAG}={secrets.token_hex(8)}"
-        self._shell(f"{tag} timeout -k 1 {_SWEEP_SECONDS} {hop}; {_sweep_script(tag)}", _SWEEP_SECONDS + 15)
+        tag = f"{TEST_MARK}={secrets.token_hex(8)}"
+        self._shell(f"{tag} timeout -k 1 {_SWEEP_SECONDS} {hop}; {sweep_script(tag)}", _SWEEP_SECONDS + 15)
 
     def command(self, measurement: Measurement) -> str:
         return command_line(measurement, *self.origin(measurement.hosts)[1:])
@@ -89,12 +88,10 @@ class Site:
     def _run(self, measurement: Measurement) -> Run:
         shell, toolchain, origin = self.origin(measurement.hosts)
         token, deadline, started = secrets.token_hex(8), measurement.deadline, time.monotonic()
-        sweep = _sweep_script(f"{_TAG}={token}")
-        own = {_TAG: token}
-        if measurement.log_dir:
-            own["ASCEND_PROCESS_LOG_PATH"] = measurement.log_dir
+        sweep = sweep_script(f"{TEST_MARK}={token}")
+        own = {TEST_MARK: token, **measurement.own_env}
         script = _RUN.format(
-            tag=f"{_TAG}={token}",
+            tag=" ".join(f"{name}={shlex.quote(value)}" for name, value in own.items()),
             grace=_GRACE,
             deadline=deadline,
             command=command_line(measurement, toolchain, origin, own),
@@ -133,10 +130,3 @@ def toolchain_from(finished: Finished, where: str, mpirun: str, bin_dir: str | N
             f"Launch error: {mpirun} was not found in {where}. Install MPI there, or give its mpirun's path."
         )
     return toolchain
-
-
-def _sweep_script(tag: str) -> str:
-    return (
-        f"for file in $(grep -lsxzF {shlex.quote(tag)} /proc/[0-9]*/environ); "
-        'do pid=${file#/proc/}; kill -9 "${pid%/environ}" 2>/dev/null; done'
-    )

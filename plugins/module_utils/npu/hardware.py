@@ -182,6 +182,16 @@ def family_named(name: str) -> Family | None:
     return family_of_chip(name)
 
 
+def is_same_model(one: str, other: str) -> bool:
+    """One launcher calls a server a2, and another, which sees less of it, 910B3."""
+    if one == other:
+        return True
+    if family_named(one) is None or family_named(one) is not family_named(other):
+        return False
+    sizes = [model.npus for model in MODELS for name in (one, other) if name.lower() == model.name]
+    return len(set(sizes)) == 1
+
+
 def model_of_node(labelled: Model | None, family: Family | None, count: int) -> Model | None:
     """The chips decide. A label can say more than they do, as for a super-pod or a server that has lost a card."""
     if labelled and family in (None, labelled.family) and count <= (labelled.npus or count):

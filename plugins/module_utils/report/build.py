@@ -25,6 +25,7 @@ from ..diagnosis.terms import (
 from ..hccl.output import locate_ranks
 from ..hccl.result import CHECK_FAILED, HARDWARE_FAILURES, Outcome
 from ..text import counted, some
+from .baseline import conditions_of
 from .rules import Rule, apply_rules
 
 SCHEMA = 1
@@ -52,6 +53,8 @@ class RunInfo:
     launcher: str = ""
     note: str = ""  # shown at the top of every format that people read
     settings: Mapping[str, Any] = field(default_factory=dict)  # recorded as given: no secrets
+    complete: bool = True  # False: it was interrupted, or stopped by an error
+    nodes_not_in_run: int | None = None  # of the cluster's NPU nodes, where the launcher knows them
 
 
 def build_report(
@@ -87,6 +90,7 @@ def build_report(
         "verdict": verdict_of(all_findings, bool(questions) or conclusion.verdict != FIT),
         **{key: value for key, value in asdict(info).items() if key != "settings"},
         "settings": dict(info.settings),
+        "conditions": conditions_of(info.settings, info.launcher),
         "rounds": conclusion.rounds,
         "nodes": entries,
         "findings": [_plain(finding) for finding in all_findings],
@@ -163,6 +167,7 @@ def _run_entry(run: Run, op: str, judgement: Judgement | None) -> dict[str, Any]
         "result": judgement.result if judgement else "not_compared",
         "busbw": judgement.busbw if judgement else None,
         "expected_busbw": round(expected, 3) if expected else None,
+        "pass_mark": judgement.pass_mark if judgement else None,
         "rows": [dict(vars(row)) for row in run.outcome.rows],
     }
 

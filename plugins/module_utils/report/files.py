@@ -18,7 +18,8 @@ def render_files(report: Mapping[str, Any]) -> dict[str, str]:
         "runs.csv": render_csv(report),
         "metrics.prom": render_prometheus(report),
     }
-    if report["levels"]:
-        files["baseline.json"] = json.dumps(baseline_from_report(report), indent=2) + "\n"
+    baseline = baseline_from_report(report)
+    if baseline["levels"]:
+        files["baseline.json"] = json.dumps(baseline, indent=2) + "\n"
     files["report.json"] = json.dumps(report, indent=1) + "\n"
     return files

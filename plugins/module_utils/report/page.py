@@ -10,7 +10,7 @@ from ..text import counted, some
 from .chart import charts
 from .markup import Markup, join, table, tag
 from .style import STYLE
-from .wording import headline, size_text, speed_text, untested_by_reason
+from .wording import headline, quarantine_lines, size_text, speed_text, untested_by_reason
 
 TITLES = {FIT: "Fit to train", UNFIT: "Unfit to train", INCONCLUSIVE: "Inconclusive"}
 MOST_NODES_IN_FULL = 64  # above this, only faulty nodes show their name and cards
@@ -38,6 +38,7 @@ def render_html(report: Data) -> str:
         _section(
             "bandwidth", "Bandwidth", [tag("div", bandwidth, class_="charts"), _levels(report)] if bandwidth else []
         ),
+        _section("quarantine", "Quarantine", _bullets(quarantine_lines(report))),
         _section("not-covered", "Not covered", _bullets(report["not_covered"])),
         _section("checks", "Checks", _checks(report)),
         _section("counters", "Port counters", _all_counters(report)),

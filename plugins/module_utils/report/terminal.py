@@ -6,7 +6,7 @@ from typing import Any, Mapping, Sequence
 
 from ..diagnosis.terms import FAULTY, HEALTHY, PATH_TITLES, UNTESTED
 from ..text import columns, some
-from .wording import headline, one_line, size_text, speed_text, untested_by_reason
+from .wording import headline, one_line, quarantine_lines, size_text, speed_text, untested_by_reason
 
 MOST_FINDINGS = 30
 MOST_LINES = 8
@@ -23,6 +23,7 @@ def render_terminal(report: Mapping[str, Any]) -> str:
     lines += _section("Untested", [f"{some(names)}: {why}" for why, names in untested_by_reason(report).items()])
     lines += _section("Open", [f"{item['summary']} Next: {item['next_test']}" for item in report["open_questions"]])
     lines += _section("Warnings", report["warnings"])
+    lines += _section("Quarantine", quarantine_lines(report))
     lines += _levels(report) + _nodes(report)
     lines += _section("Not covered", report["not_covered"])
     return "\n".join(one_line(line) for line in lines)

@@ -7,7 +7,7 @@ from collections import Counter
 from typing import Any, Mapping
 
 from ..diagnosis.terms import FAULTY, HEALTHY, UNTESTED
-from ..text import clean, counted
+from ..text import clean, counted, some
 
 # Control characters, direction overrides, and what XML or UTF-8 cannot hold.
 _UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]+")
@@ -42,3 +42,18 @@ def untested_by_reason(report: Mapping[str, Any]) -> dict[str, list[str]]:
         if node["status"] == UNTESTED:
             names.setdefault(node["reason"], []).append(name)
     return names
+
+
+def quarantine_lines(report: Mapping[str, Any]) -> list[str]:
+    done = report.get("quarantine")
+    if not done:
+        return []
+    titles = {
+        "marked": f"Marked ({', '.join(done['marks'])})",
+        "released": "Released",
+        "displaced": "Released to make room, as only a version differs",
+        "over_limit": f"Not marked, as at most {counted(done['limit'], 'node')} may be",
+    }
+    lines = [f"{title}: {some(done[key])}." for key, title in titles.items() if done[key]]
+    lines += [f"{name} stays in quarantine: {why}" for name, why in done["kept"].items()]
+    return [*lines, done["error"]] if done["error"] else lines

@@ -13,13 +13,14 @@ from ...module_utils.diagnosis.preflight import Preflight, leaf_from_lldp, run_p
 from ...module_utils.diagnosis.search import Search
 from ...module_utils.diagnosis.terms import FIT, Node, OpenQuestion, blamed_leaves
 from ...module_utils.errors import NpuOpsError
+from ...module_utils.jobs.shape import dig
 from ...module_utils.npu.hardware import ASCEND_950
 from ...module_utils.report.build import Report, RunInfo, build_report
 from ...module_utils.report.files import render_files
 from ...module_utils.report.terminal import render_terminal
 from ...module_utils.report.wording import headline
 from ...module_utils.task import Result
-from ...module_utils.text import some
+from ...module_utils.text import counted, some
 from .launcher import Launcher, Member
 from .rounds import run_rounds
 from .runner import Runner
@@ -57,17 +58,32 @@ class Benchmark:
         unset = [name for name in ("HCCL_RDMA_TC", "HCCL_RDMA_SL") if name not in launcher.request.env]
         return [
             *[f"Leave out {some(names)}: {reason}" for reason, names in left_out.items() if reason][:10],
+            *self._others(),
             *launcher.plan(),
             *(f"Warning: {warning}" for warning in self._warnings()[:10]),
             f"Run {collective.op} up to {self._options['max_bytes']} on each node alone, in pairs, on suspects and on "
             f"all nodes together, for at most {self._options['time_budget']} s.",
             *([f"Check the results exactly with one {EXACT_TYPE} run."] if collective.datatype != EXACT_TYPE else []),
+            self._criteria(),
             *([f"Use HCCL's default for {' and '.join(unset)}, which must match the switches' PFC."] if unset else []),
             f"Write the report under {self._store.folder.parent}, and remove what the run made.",
         ]
 
     def run(self) -> tuple[Report, Result]:
         """Always cleans up and reports. The result has `failed` unless the cluster is fit and all went well."""
+        try:
+            report, error, untidy = self._run_and_store()
+        except BaseException:
+            self._store.give_up()
+            raise
+        path = self._store.folder / "report.json"
+        self._progress(f"Report: {path}\n        {path.with_suffix('.html')}")
+        unmarked = dig(report, "quarantine", "error")
+        parts = (f"{report['verdict']}: {headline(report)}", _blame(report), str(error or ""), untidy, unmarked)
+        failed = report["verdict"] != FIT or bool(untidy or unmarked)
+        return report, {"failed": failed, "msg": " ".join(filter(None, parts)), "report": str(path)}
+
+    def _run_and_store(self) -> tuple[Report, NpuOpsError | None, str | None]:
         self._store.create()
         with self._interrupts.caught():
             try:
@@ -76,15 +92,10 @@ class Benchmark:
                 untidy = self._close()
             self._progress("Writing the report.")
             report = self._report(error)
+            report["quarantine"] = None if error else self._launcher.quarantine(report)
             self._progress(f"\n{render_terminal(report)}\n")
             self._store.finish(render_files(report))
-        path = self._store.folder / "report.json"
-        self._progress(f"Report: {path}\n        {path.with_suffix('.html')}")
-        told = " ".join(
-            filter(None, (f"{report['verdict']}: {headline(report)}", _blame(report), str(error or ""), untidy))
-        )
-        failed = report["verdict"] != FIT or untidy is not None
-        return report, {"failed": failed, "msg": told, "report": str(path), "complete": error is None}
+        return report, error, untidy
 
     def _test(self) -> None:
         launcher = self._launcher
@@ -110,6 +121,27 @@ class Benchmark:
             launcher.not_covered.append(
                 "On Ascend 950, links, addresses and TLS were not checked: no source says which ports must be up."
             )
+
+    def _others(self) -> list[str]:
+        others = self._launcher.others
+        return [f"The run leaves out {len(others)} of the cluster's NPU nodes: {some(others)}."] if others else []
+
+    def _criteria(self) -> str:
+        options, request = self._options, self._launcher.request
+        tolerance = f"{options['tolerance']:.0%}"
+        criteria = [f"at most {tolerance} under its peers"]
+        if options["baseline"]:
+            criteria.append(f"at most {tolerance} under the baseline {options['baseline']}")
+        for name, where in (("min_busbw_inside", "inside a node"), ("min_busbw_across", "between nodes")):
+            least = getattr(request.settings, name)
+            if isinstance(least, Mapping):
+                criteria += [f"at least {speed:g} GB/s {where} of model {model}" for model, speed in least.items()]
+            elif least:
+                criteria.append(f"at least {least:g} GB/s {where}")
+        if len(criteria) == 1:
+            criteria[0] += ", with no minimum or baseline"
+        rules = f" Hold the report to {counted(len(request.rules), 'acceptance rule')}." if request.rules else ""
+        return f"Pass a test that is {', and '.join(criteria)}.{rules}"
 
     def _warnings(self) -> list[str]:
         return [*self._launcher.warnings, *(self._preflight.warnings if self._preflight else ())]
@@ -172,6 +204,8 @@ class Benchmark:
                 options["launcher"],
                 options["note"] or "",
                 recorded,
+                complete=error is None,
+                nodes_not_in_run=None if launcher.others is None else len(launcher.others),
             ),
             [_node(member) for member in launcher.members.values()],
             conclusion,
@@ -183,7 +217,7 @@ class Benchmark:
             counters_before={name: _counters(member.facts.get("ports")) for name, member in launcher.members.items()},
             counters_after={name: _counters(ports) for name, ports in self._ports_after.items() if _counters(ports)},
             rules=launcher.request.rules,
-            not_covered=list(dict.fromkeys(launcher.not_covered)),
+            not_covered=list(dict.fromkeys([*self._others(), *launcher.not_covered])),
         )
 
 

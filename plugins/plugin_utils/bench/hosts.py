@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import json
-import shlex
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any
 
@@ -13,11 +12,13 @@ from ...module_utils.hccl.result import LOST, Outcome
 from ...module_utils.hccl.toolchain import Toolchain, probe_script
 from ...module_utils.launch.round import describe_round
 from ...module_utils.launch.site import Run, toolchain_from
+from ...module_utils.launch.sweep import CONTROLLER_MARK, RUN_MARK, end_run_script
+from ...module_utils.liveness import own_identity
 from ...module_utils.npu.host import DEVICE_DIR
 from ...module_utils.parallel import as_they_finish, side_by_side
 from ...module_utils.shell import Shell
 from ...module_utils.task import Task
-from ...module_utils.text import counted
+from ...module_utils.text import counted, some
 from ..remote import Remote
 from . import node_survey
 from .launcher import Launcher, Member
@@ -35,6 +36,11 @@ class HostLauncher(Launcher):
     def survey(self) -> None:
         self.task.progress(f"Looking at {counted(len(self.members), 'node')}.")
         self.on_each(self.members.values(), self.survey_node)
+        if not self.options["preflight"]:
+            self.warnings.append(
+                "Preflight is off, so nothing checks whether someone else's job is using the cards. "
+                "The tests would disturb it."
+            )
         node_survey.settle_models(self.members)
         node_survey.settle_counts(self.members, self.options["npus_per_node"])
 
@@ -84,10 +90,18 @@ class HostLauncher(Launcher):
         return dict(zip(names, side_by_side(read, names, self.remote.forks), strict=True))
 
     def close(self, patient: bool) -> None:
-        """Nothing was installed. The logs of the tests that failed are in the report by now."""
+        """Ends the ranks of a round that was cut short. The logs of the tests that failed are in the report by now."""
         started = [member.name for member in self.members.values() if member.host]
-        script = f"rm -rf -- {shlex.quote(self.cann_logs)}"
-        side_by_side(lambda name: self.shell(name)(script, 30), started, self.remote.forks)
+        # A round that was on its way to the head node may start after the first sweep.
+        script = end_run_script(self.run_id) + ("" if patient else f"; sleep 2; {end_run_script(self.run_id)}")
+        ended = side_by_side(lambda name: self.shell(name)(script, 30), started, self.remote.forks)
+        unreached = [name for name, finished in zip(started, ended, strict=True) if finished.lost]
+        if unreached and not patient:
+            raise NpuOpsError(f"{some(unreached)} may still have ranks of this run.")
+
+    @property
+    def rank_marks(self) -> dict[str, str]:
+        return {RUN_MARK: self.run_id, CONTROLLER_MARK: own_identity()}
 
     def head(self) -> Host:
         return next(member.host for member in self.taking_part() if member.host)

@@ -12,7 +12,9 @@ from ...module_utils.diagnosis.terms import Finding
 from ...module_utils.errors import InputError
 from ...module_utils.hccl.mpirun import Host, Measurement
 from ...module_utils.launch.site import Run
+from ...module_utils.launch.sweep import folder_of_run
 from ...module_utils.npu.hardware import Family, family_named
+from ...module_utils.report.build import Report
 from ...module_utils.shell import Shell
 from ...module_utils.task import Task
 from .interrupts import Interrupts
@@ -47,7 +49,8 @@ class Launcher(ABC):
     def __init__(self, request: Request, task: Task, run_id: str) -> None:
         self.request, self.options, self.task, self.run_id = request, request.options, task, run_id
         self.members = {target.name: _member(target) for target in request.targets}
-        self.warnings: list[str] = []
+        self.warnings: list[str] = list(request.warnings)
+        self.others: list[str] | None = None  # the cluster's NPU nodes that are not in the run, if they are known
         self.findings: list[Finding] = []
         self.not_covered: list[str] = []
         self.interrupts = Interrupts()
@@ -87,10 +90,19 @@ class Launcher(ABC):
     def close(self, patient: bool) -> None:
         """Remove all that `start` made, however far it came. Only if `patient`, wait until the NPUs are free."""
 
+    def quarantine(self, report: Report) -> dict[str, Any] | None:
+        """Marks and releases nodes, where the launcher can and was asked to. Returns what it did."""
+        return None
+
+    @property
+    def rank_marks(self) -> dict[str, str]:
+        """Variables by which this run's processes can be told from all others."""
+        return {}
+
     @property
     def cann_logs(self) -> str:
         """The folder, where the ranks run, under which each test gets its own for CANN's logs."""
-        return f"/tmp/npuops-{self.run_id}"
+        return folder_of_run(self.run_id)
 
     def taking_part(self) -> list[Member]:
         return [member for member in self.members.values() if member.left_out is None]

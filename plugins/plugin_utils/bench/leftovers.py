@@ -1,4 +1,4 @@
-"""The containers that benchmark runs leave on Docker hosts when they die."""
+"""The containers and ranks that benchmark runs leave on hosts when they die."""
 
 from __future__ import annotations
 
@@ -7,6 +7,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from ...module_utils.errors import NpuOpsError
+from ...module_utils.launch.sweep import LIST_RUNS, end_run_script, runs_in
 from ...module_utils.liveness import has_ended
 from ...module_utils.npu.host import parse_npu_host
 from ...module_utils.ownership import DEADLINE, RUN_ID
@@ -41,22 +42,42 @@ def clean_up(task: Task, remote: Remote, hostvars: Mapping[str, Any]) -> Result:
     default = {"docker_host": params["docker_host"]} if params["docker_host"] else {}
     hosts = {name: {**default, **parse_npu_host(hostvars[name].get("npu_host"), name)} for name in params["hosts"]}
 
-    def on_host(name: str) -> list[dict[str, Any]]:
+    def containers_of_dead_runs(name: str) -> dict[str, str]:
+        dead = [one for one in containers_on(remote, name, hosts[name]) if is_left_over(one, params["run_ids"])]
+        if dead and not task.check_mode:
+            containers_on(remote, name, hosts[name], [one["name"] for one in dead])
+        return {one["name"]: one["labels"][RUN_ID] for one in dead}
+
+    def ranks_of_dead_runs(name: str) -> dict[str, str]:
+        runs = runs_in(_run_on(remote, name, LIST_RUNS))
+        dead = [run_id for run_id, controller in runs.items() if run_id in params["run_ids"] or has_ended(controller)]
+        if dead and not task.check_mode:
+            _run_on(remote, name, "; ".join(map(end_run_script, dead)))
+        return {f"{run_id} on {name}": run_id for run_id in dead}
+
+    def on_host(name: str) -> dict[str, str]:
         try:
-            dead = [one for one in containers_on(remote, name, hosts[name]) if is_left_over(one, params["run_ids"])]
-            if dead and not task.check_mode:
-                containers_on(remote, name, hosts[name], [one["name"] for one in dead])
+            return containers_of_dead_runs(name) if params["launcher"] == "docker" else ranks_of_dead_runs(name)
         except NpuOpsError as error:
             failures.append(f"{name}: {error}")
-            return []
-        return dead
+            return {}
 
-    removed = [one for dead in side_by_side(on_host, hosts, remote.forks) for one in dead]
+    removed: dict[str, str] = {}
+    for found in side_by_side(on_host, hosts, remote.forks):
+        removed.update(found)
+    what = "containers" if params["launcher"] == "docker" else "ranks"
     result = {
         "changed": bool(removed),
-        "run_ids": sorted({one["labels"][RUN_ID] for one in removed}),
-        "diff": {"before": {"containers": [one["name"] for one in removed]}, "after": {"containers": []}},
+        "run_ids": sorted(set(removed.values())),
+        "diff": {"before": {what: list(removed)}, "after": {what: []}},
     }
     if failures:
         raise NpuOpsError(f"Some hosts were not cleaned up. {some(sorted(failures), 3)}", **result)
     return result
+
+
+def _run_on(remote: Remote, name: str, script: str) -> str:
+    finished = remote.shell(name)(script, 30)
+    if finished.lost:
+        raise NpuOpsError(finished.lost)
+    return finished.output

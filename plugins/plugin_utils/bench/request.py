@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -16,7 +16,7 @@ from ...module_utils.jobs.names import require_dns_label
 from ...module_utils.npu.hardware import family_named
 from ...module_utils.npu.host import parse_npu_host
 from ...module_utils.npu.resource_names import require_card_resource
-from ...module_utils.report.baseline import LARGEST_FILE, load_baseline
+from ...module_utils.report.baseline import LARGEST_FILE, Baseline, load_baseline
 from ...module_utils.report.rules import Rule, parse_rules
 from ...module_utils.text import some
 from ...module_utils.values import require_distinct, require_range
@@ -42,6 +42,7 @@ class Request:
     env: dict[str, str]
     settings: Settings
     rules: list[Rule]
+    warnings: Sequence[str] = ()
 
     def image_for(self, model: str) -> str:
         image = self.options["image"]
@@ -59,7 +60,7 @@ class Request:
         return sum(self.options[name] for name in waits) + last_test + 20
 
 
-def read_request(options: Mapping[str, Any], hostvars: Mapping[str, Any]) -> Request:
+def read_request(options: Mapping[str, Any], hostvars: Mapping[str, Any], warnings: Sequence[str] = ()) -> Request:
     _check_ranges(options)
     if options["launcher"] != "host" and not options["image"]:
         raise InputError(f"The {options['launcher']} launcher needs an image. Give one, or build it with hccl_image.")
@@ -77,10 +78,13 @@ def read_request(options: Mapping[str, Any], hostvars: Mapping[str, Any]) -> Req
         require_distinct([target.address for target in targets], "ansible_host in the inventory")
 
     collective = Collective.from_options(options)
+    baseline = _baseline(options["baseline"]) if options["baseline"] else None
+    if baseline and baseline.warning:
+        warnings = [*warnings, baseline.warning]
     settings = Settings(
         min_busbw_inside=options["min_busbw_inside"] or None,
         min_busbw_across=options["min_busbw_across"] or None,
-        baseline=_baseline(options["baseline"], collective),
+        baseline=baseline.levels_for(collective.op, collective.sizes()[-1], collective.datatype) if baseline else (),
         max_cross_leaf_tests=options["max_cross_leaf_tests"],
         tolerance=options["tolerance"],
         known_good=[target.name for target in targets if target.inventory_name in known_good],
@@ -88,7 +92,7 @@ def read_request(options: Mapping[str, Any], hostvars: Mapping[str, Any]) -> Req
     env = parse_hccl_environment(options["env"], "env")
     if "HCCL_TEST_USE_DEVS" in env:
         raise InputError("env.HCCL_TEST_USE_DEVS is set by the search for a faulty card. Use npus_per_node instead.")
-    return Request(options, targets, collective, env, settings, parse_rules(options["rules"]))
+    return Request(options, targets, collective, env, settings, parse_rules(options["rules"]), warnings)
 
 
 def _check_ranges(options: Mapping[str, Any]) -> None:
@@ -132,12 +136,10 @@ def _super_pod(written: str | None) -> str | None:
     return None if written is None or written.startswith("-") else written
 
 
-def _baseline(path: str | None, collective: Collective) -> Any:
-    if not path:
-        return ()
+def _baseline(path: str) -> Baseline:
     try:
         with open(path, "rb") as file:
             raw = file.read(LARGEST_FILE + 1)
     except OSError as error:
         raise InputError(f"Cannot read the baseline {path}: {error.strerror}. Give a run's baseline.json.") from None
-    return load_baseline(raw, path).levels_for(collective.op, collective.sizes()[-1])
+    return load_baseline(raw, path)

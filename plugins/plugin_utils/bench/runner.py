@@ -19,6 +19,7 @@ from .launcher import Launcher
 from .store import Store
 
 _PROGRESS_SECONDS = 15
+_LOG_PATH = "ASCEND_PROCESS_LOG_PATH"
 _MOST_NODES_FETCHED = 16  # for one test
 _FETCHES_AT_ONCE = 8
 # After these, ranks were killed or still hold cards. The driver needs a moment before it takes the next.
@@ -115,5 +116,7 @@ class Runner:
             collective = replace(collective, min_bytes=largest, max_bytes=largest)
         npus = tuple(members[0].rank_ids.get(npu, npu) for npu in test.npus)
         hosts = tuple(member.host for member in members if member.host)
-        log_dir = None if "ASCEND_PROCESS_LOG_PATH" in request.env else self._log_dir(test)
-        return Measurement(hosts, npus, collective, request.env, request.options["timeout"], log_dir)
+        own_env = dict(self._launcher.rank_marks)
+        if _LOG_PATH not in request.env:
+            own_env[_LOG_PATH] = self._log_dir(test)
+        return Measurement(hosts, npus, collective, request.env, request.options["timeout"], own_env)

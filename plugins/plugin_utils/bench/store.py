@@ -33,16 +33,38 @@ class Store:
             self._write(str(run.log), output, durable=False)
             if run.cann_log:
                 self._write(run.cann_log, cann_logs, durable=False)
-            with open(self.folder / "measurements.jsonl", "a", encoding="utf-8") as file:
-                file.write(json.dumps(line) + "\n")
+            self._append("measurements.jsonl", json.dumps(line) + "\n")
 
     def finish(self, files: Mapping[str, str]) -> None:
         with self._writing():
             for name, text in files.items():
                 self._write(name, text)
-            link = self.folder.with_name(f".latest-{self.folder.name}")
-            link.symlink_to(self.folder.name)
-            link.replace(self.folder.with_name("latest"))
+            self._become_latest()
+
+    def give_up(self) -> None:
+        """After a run that could not write its report, `latest` must not show an earlier run's verdict."""
+        latest = self.folder.with_name("latest")
+        with contextlib.suppress(OSError):
+            if latest.is_symlink():
+                latest.unlink()  # needs no room on the disk
+            if self.folder.is_dir() and not latest.exists():
+                self._become_latest()
+
+    def _become_latest(self) -> None:
+        link = self.folder.with_name(f".latest-{self.folder.name}")
+        link.symlink_to(self.folder.name)
+        link.replace(self.folder.with_name("latest"))
+
+    def _append(self, name: str, text: str) -> None:
+        """All of it or nothing."""
+        path = self.folder / name
+        whole = path.stat().st_size
+        try:
+            with open(path, "a", encoding="utf-8") as file:
+                file.write(text)
+        except BaseException:
+            os.truncate(path, whole)
+            raise
 
     def _write(self, name: str, text: str, durable: bool = True) -> None:
         partial = self.folder / f"{name}.partial"

@@ -41,12 +41,14 @@ from ...module_utils.launch.site import Run, toolchain_from
 from ...module_utils.npu.by_shell import facts_script, parse_facts, script_seconds
 from ...module_utils.ownership import RUN_ID
 from ...module_utils.parallel import as_they_finish, side_by_side
+from ...module_utils.report.build import Report
 from ...module_utils.shell import Shell
 from ...module_utils.task import Task
 from ...module_utils.text import counted, some
 from . import cluster_survey
 from .gang_admission import Admission, admit
 from .launcher import Launcher
+from .quarantine import apply_quarantine, describe_quarantine
 from .request import Request
 
 _EXEC = Resource("v1", "pods/exec")
@@ -103,6 +105,7 @@ class VolcanoLauncher(Launcher):
     def _read_records(self) -> None:
         records = read_node_records(self.client)
         with_npus = [node for node in self._nodes.values() if node.has_npus or node.name in self.members]
+        self.others = [node.name for node in with_npus if node.name not in self.members]
         places = read_places(self.client, records, with_npus, self.options["leaf_label"] or "")
         cluster_survey.describe_members(self.members, self._nodes, places, self.options)
         if self.options["preflight"]:
@@ -120,7 +123,10 @@ class VolcanoLauncher(Launcher):
             steps.append(
                 f"Label {nodes} and start a Volcano Job in {self.namespace}: {gang.image}, {gang.npus} NPUs a pod."
             )
-        return steps
+        return steps + describe_quarantine(self._nodes, self.options)
+
+    def quarantine(self, report: Report) -> dict[str, Any] | None:
+        return apply_quarantine(self.client, report, self.options) if self.options["quarantine"] else None
 
     def start(self) -> None:
         client, gangs = self.client, self._gangs()

@@ -45,4 +45,5 @@ hccl_bench_image_pull_policy: null
 hccl_bench_image_pull_secrets: []
 hccl_bench_quarantine: []
 hccl_bench_quarantine_max_share: 0.1
+hccl_bench_quarantine_allow_one: false
 hccl_bench_cleanup_run_ids: []

@@ -120,7 +120,9 @@ argument_specs:
         default: 256M
       hccl_bench_preflight:
         type: bool
-        description: Check cards, links, addresses and versions before any bandwidth test.
+        description:
+          - Check cards, links, addresses and versions before any bandwidth test.
+          - With the docker and host launchers, turning it off also drops the check for cards that others are using.
         default: true
       hccl_bench_min_busbw_inside:
         type: raw
@@ -208,7 +210,7 @@ argument_specs:
       hccl_bench_quarantine:
         type: list
         description: How to mark faulty nodes. With any mark set, nodes that we marked before are released once
-          they pass.
+          they pass the test that convicted them.
         elements: str
         choices:
           - label
@@ -219,6 +221,10 @@ argument_specs:
         type: float
         description: The most of the cluster's NPU nodes that may carry our marks at once.
         default: 0.1
+      hccl_bench_quarantine_allow_one:
+        type: bool
+        description: Let one node be marked even where the share rounds down to none.
+        default: false
       hccl_bench_cleanup_run_ids:
         description: Runs that the playbook C(cleanup) removes even though they seem alive.
         type: list

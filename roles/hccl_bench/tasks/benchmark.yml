@@ -46,4 +46,5 @@
     image_pull_secrets: "{{ hccl_bench_image_pull_secrets or _hccl_bench_built_pull_secrets }}"
     quarantine: "{{ hccl_bench_quarantine }}"
     quarantine_max_share: "{{ hccl_bench_quarantine_max_share }}"
+    quarantine_allow_one: "{{ hccl_bench_quarantine_allow_one }}"
   register: hccl_bench_result

@@ -1,5 +1,5 @@
 ---
-- name: Remove dead runs' jobs, node labels or containers
+- name: Remove dead runs' jobs, node labels, containers or ranks
   npuops.ascend.hccl_cleanup:
     kubeconfig: "{{ hccl_bench_kubeconfig | default(omit, true) }}"
     context: "{{ hccl_bench_context | default(omit, true) }}"
@@ -9,4 +9,3 @@
     namespace: "{{ hccl_bench_namespace }}"
     run_ids: "{{ hccl_bench_cleanup_run_ids }}"
   run_once: true  # noqa: run-once[task]
-  when: hccl_bench_launcher != 'host'

@@ -272,3 +272,15 @@ def test_the_cards_of_a_lone_server_are_compared_with_each_other(model, npus, ca
     fault = {"kind": "slow", "node": "node-0", "npu": card or 2}
     scope = "node" if card is None else "npu"  # A3 runs no pair but the two chips of one card
     assert parts(conclude(1, [fault], model=model, npus=npus)) == {(scope, "node-0", card, "slow", "inside")}
+
+
+def test_a_wrong_result_over_all_nodes_is_not_excused_by_a_later_pass():
+    spoiled = []
+
+    def wrong_once(_search, test, _outcome):
+        if test.purpose == "all" and not spoiled:
+            spoiled.append(test)
+            return Outcome("check_failed")
+        return None
+
+    assert conclude(4, interfere=wrong_once).verdict == "inconclusive"

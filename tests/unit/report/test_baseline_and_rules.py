@@ -1,4 +1,5 @@
 import json
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -9,6 +10,7 @@ from ansible_collections.npuops.ascend.plugins.module_utils.diagnosis.terms impo
 from ansible_collections.npuops.ascend.plugins.module_utils.errors import InputError, NpuOpsError
 from ansible_collections.npuops.ascend.plugins.module_utils.report import baseline, rules
 from ansible_collections.npuops.ascend.plugins.module_utils.report.baseline import load_baseline
+from ansible_collections.npuops.ascend.plugins.module_utils.report.files import render_files
 from ansible_collections.npuops.ascend.plugins.module_utils.report.rules import parse_rules
 from tests.benchmarks.accuracy_report import make_cluster, make_report
 
@@ -27,11 +29,65 @@ def test_a_stored_baseline_or_report_catches_a_cluster_that_slowed_down(name, fa
     assert make_report(cluster, settings=Settings(baseline=levels))["verdict"] == verdict
 
 
-def test_a_baseline_of_other_hardware_is_not_silently_passed():
+def stored(report, name="baseline.json"):
+    return load_baseline(render_files(report)[name].encode(), name)
+
+
+def test_a_baseline_that_can_apply_to_no_test_is_refused():
     levels = load_baseline(TEXT.encode(), "b").levels
-    assert (
-        "only against each other" in make_report(make_cluster(4), settings=Settings(baseline=levels))["not_covered"][0]
-    )
+    for cluster in (make_cluster(4, npus=4), make_cluster(4, npus=2, model="910")):
+        with pytest.raises(InputError, match="would apply to no test"):
+            make_report(cluster, settings=Settings(baseline=levels))
+
+
+@pytest.mark.parametrize("change", [{"model": "910B3"}, {"bytes": 1132462080}])
+def test_a_baseline_applies_under_the_chips_name_and_at_a_near_size(change):
+    levels = [replace(level, **change) for level in stored(make_report(make_cluster(4))).levels]
+    slow = make_cluster(4, [{"kind": "slow", "factor": 0.5}])
+    assert make_report(slow, settings=Settings(baseline=levels))["verdict"] == "unfit"
+
+
+def test_a_criterion_that_no_test_met_rules_out_fit():
+    pairs = [level for level in stored(make_report(make_cluster(4))).levels if level.nodes == 2]
+    for settings in (Settings(baseline=pairs), Settings(min_busbw_across=1)):
+        report = make_report(make_cluster(1), settings=settings)
+        assert report["verdict"] == "inconclusive" and "applied to no test" in report["open_questions"][0]["summary"]
+    partly = make_report(make_cluster(4), settings=Settings(baseline=pairs))
+    assert partly["verdict"] == "fit" and "only against peers inside a node" in " ".join(partly["not_covered"])
+
+
+@pytest.mark.parametrize("name", ["baseline.json", "report.json"])
+def test_a_level_that_its_own_run_judged_too_low_is_no_mark(name):
+    kept = stored(make_report(make_cluster(6), settings=Settings(min_busbw_across=999)), name)
+    assert {level.path for level in kept.levels} == {"inside"} and "unfit" in kept.warning
+
+
+@pytest.mark.parametrize("count", [1, 6])
+def test_a_run_that_was_too_slow_everywhere_gives_no_baseline(count):
+    report = make_report(make_cluster(count), settings=Settings(min_busbw_inside=999, min_busbw_across=999))
+    assert "baseline.json" not in render_files(report)
+    with pytest.raises(InputError, match="too low"):
+        stored(report, "report.json")
+
+
+def test_one_bad_node_leaves_a_good_baseline_and_an_unfinished_run_warns():
+    healthy = stored(make_report(make_cluster(6)))
+    with_one_bad = stored(make_report(make_cluster(6, [{"kind": "slow", "node": "node-0"}])))
+    assert healthy.warning is None and set(healthy.levels[:2]) <= set(with_one_bad.levels)
+    assert "did not finish" in stored({**make_report(make_cluster(6)), "complete": False}).warning
+
+
+def test_a_baseline_holds_its_type_and_one_of_the_first_release_matches_any():
+    new = stored({**make_report(make_cluster(2)), "conditions": {"datatype": "fp32"}})
+    with pytest.raises(InputError, match="of fp32, not fp16"):
+        new.levels_for("all_reduce", 1 << 30, "fp16")
+    for name in ("baseline-1.json", "report-1.json"):
+        assert load_baseline((STORED / name).read_bytes(), name).levels_for("all_reduce", 1 << 30, "fp16")
+
+
+def test_a_baseline_of_countless_small_values_is_refused_unread():
+    with pytest.raises(InputError, match="more than 4000000 values"):
+        load_baseline(b"[" + b"{}," * 3_000_000, "b")
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])

@@ -1,0 +1,146 @@
+"""What a node was quarantined for, and whether a later report shows that it has earned its way out."""
+
+from __future__ import annotations
+
+import re
+from dataclasses import dataclass
+from typing import Any, Collection, Mapping, Sequence
+
+from ..diagnosis.terms import CONFIG, CORRUPT, DEAD, HEALTHY, SLOW, is_near
+
+Report = Mapping[str, Any]
+Run = Mapping[str, Any]
+
+# The tests that can convict a node. A preflight check goes by its own name.
+ALONE = "alone"
+OVER_ROCE = "pair_over_roce"
+PAIR = "pair"  # over whatever joins the two nodes
+_TITLES = {ALONE: "alone", OVER_ROCE: "with another node over RoCE", PAIR: "with another node"}
+VERSION_CHECKS = ("driver_version", "firmware_version", "cann_version")
+_WORST_FIRST = (CORRUPT, DEAD, SLOW, CONFIG)
+
+
+@dataclass(frozen=True)
+class Conviction:
+    test: str
+    kind: str
+    op: str | None = None  # None: any will do
+    bytes: int = 0
+
+    @property
+    def is_version_difference(self) -> bool:
+        return self.test in VERSION_CHECKS
+
+    @property
+    def mildness(self) -> int:
+        """0 is the worst."""
+        return _WORST_FIRST.index(self.kind) + self.is_version_difference
+
+
+def convictions_in(report: Report) -> dict[str, list[Conviction]]:
+    runs = {run["id"]: run for run in (*report["runs"], *report["exact_runs"])}
+    convictions: dict[str, list[Conviction]] = {}
+    for finding in report["findings"]:
+        if finding.get("node"):
+            cited = [runs[name] for name in finding["evidence"] if name in runs]
+            convictions.setdefault(finding["node"], []).extend(_convictions_of(finding, cited, report))
+    return convictions
+
+
+def convictions_of_first_release(summary: str) -> list[Conviction]:
+    """Version 1.0 kept only the finding's sentence. Where that names no test, the node must pass them all."""
+    version = re.search(r" has (driver|firmware|CANN) \S+, while most", summary)
+    if version:
+        return [Conviction(f"{version.group(1).lower()}_version", CONFIG)]
+    kind = CORRUPT if "wrong results" in summary else SLOW if "% slow" in summary else DEAD
+    if "inside the node" in summary:
+        return [Conviction(ALONE, kind)]
+    if "over RoCE" in summary:
+        return [Conviction(PAIR, kind)]
+    return [Conviction(ALONE, kind), Conviction(PAIR, kind)]
+
+
+class Retrial:
+    """One report's evidence about the nodes in quarantine. None of those is a reference for another."""
+
+    def __init__(self, report: Report, quarantined: Collection[str]) -> None:
+        self._report = report
+        nodes = report["nodes"]
+        self._peers = {name for name, node in nodes.items() if node["status"] == HEALTHY} - set(quarantined)
+        self._passes = [run for run in report["runs"] if run["result"] == "good" and run["busbw"]]
+        self._kinds_of_peers = {self._kind(run) for run in self._passes if self._peers.issuperset(run["nodes"])}
+
+    def why_not_cleared(self, name: str, cards: int, convictions: Sequence[Conviction]) -> str | None:
+        """For a node that the report calls healthy, and that has so many cards."""
+        if len(self._report["nodes"][name]["npus"]) < cards:
+            return "Only some of its NPUs were tested. Test it without npus_per_node."
+        for conviction in convictions:
+            gap = self._run_gap(name, conviction) if conviction.test in _TITLES else self._check_gap(name, conviction)
+            if gap:
+                return gap
+        return None
+
+    def _check_gap(self, name: str, conviction: Conviction) -> str | None:
+        check = next((check for check in self._report["preflight"] if check["name"] == conviction.test), None)
+        if check is None or name in check["not_checked"]:
+            return f"The preflight check {conviction.test} convicted it, and was not made."
+        nodes = self._report["nodes"]
+        compared = [peer for peer in self._peers if nodes[peer]["model"] == nodes[name]["model"]]
+        if conviction.test in (*VERSION_CHECKS, "tls") and set(check["not_checked"]).issuperset(compared):
+            return f"The check {conviction.test} had no healthy node to compare it with. Add known_good nodes."
+        return None
+
+    def _run_gap(self, name: str, conviction: Conviction) -> str | None:
+        title, cards = _TITLES[conviction.test], sorted(self._report["nodes"][name]["npus"])
+        own = [run for run in self._passes if name in run["nodes"] and run["npus"] == cards]
+        own = [run for run in own if conviction.test in _tests_in(run, self._report) and _is_as_hard(run, conviction)]
+        if not own:
+            under = f" in {conviction.op} of {conviction.bytes} bytes" if conviction.op else ""
+            return f"It has not passed {title}{under}, which is the test that convicted it."
+        if not any(map(self._has_reference, own)):
+            return (
+                f"Its speed {title} met no minimum or baseline, and no healthy nodes ran the same test. "
+                "Give one of those, or known_good nodes under the same leaf."
+            )
+        if conviction.kind == CORRUPT and not self._is_checked_exactly(name, conviction, own):
+            return f"It gave wrong results, and has not passed {title} with an exact check."
+        return None
+
+    def _has_reference(self, run: Run) -> bool:
+        if run["pass_mark"]:
+            return bool(run["busbw"] >= run["pass_mark"])
+        return self._kind(run) in self._kinds_of_peers
+
+    def _is_checked_exactly(self, name: str, conviction: Conviction, own: Sequence[Run]) -> bool:
+        exact = own if self._report["conditions"]["datatype"] == "int32" else self._report["exact_runs"]
+        passed = [run for run in exact if name in run["nodes"] and run["status"] == "passed" and run["verified"]]
+        return any(conviction.test == ALONE or len(run["nodes"]) > 1 for run in passed)
+
+    def _kind(self, run: Run) -> tuple[object, ...]:
+        return self._report["nodes"][run["nodes"][0]]["model"], len(run["npus"]), len(run["nodes"]), run["path"]
+
+
+def _convictions_of(finding: Mapping[str, Any], cited: Sequence[Run], report: Report) -> list[Conviction]:
+    kind, on_port = finding["kind"], finding.get("where") == "port"
+    if finding.get("check"):
+        return [Conviction(finding["check"], kind), *([Conviction(PAIR, kind)] if on_port else [])]
+    if not cited:  # the cluster's own records, which keep every pod off the node for as long as they stand
+        return [Conviction(ALONE, kind)]
+    test = ALONE
+    if on_port:
+        test = OVER_ROCE if any(OVER_ROCE in _tests_in(run, report) for run in cited) else PAIR
+    size = max((row["bytes"] for run in report["runs"] for row in run["rows"]), default=0)
+    return [Conviction(test, kind, report["op"], size)]
+
+
+def _tests_in(run: Run, report: Report) -> tuple[str, ...]:
+    if len(run["nodes"]) != 2:
+        return (ALONE,) if len(run["nodes"]) == 1 else ()
+    one, other = (report["nodes"][name]["super_pod"] for name in run["nodes"])
+    return (PAIR,) if one is not None and one == other else (PAIR, OVER_ROCE)
+
+
+def _is_as_hard(run: Run, conviction: Conviction) -> bool:
+    """Small messages hide a slow link."""
+    size = max(row["bytes"] for row in run["rows"])
+    return conviction.op in (None, run["op"]) and (size >= conviction.bytes or is_near(size, conviction.bytes))

@@ -1,0 +1,59 @@
+"""Marks and releases Kubernetes nodes after a run, and says so beforehand."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import Any
+
+from ...module_utils.errors import NpuOpsError
+from ...module_utils.jobs.nodes import NpuNode
+from ...module_utils.jobs.quarantine import Quarantine, plan_quarantine, quarantine_limit
+from ...module_utils.kube.client import Client
+from ...module_utils.kube.nodes import change_nodes, read_nodes
+from ...module_utils.report.build import Report
+from ...module_utils.text import counted
+
+
+def describe_quarantine(nodes: Mapping[str, NpuNode], options: Mapping[str, Any]) -> list[str]:
+    if not options["quarantine"]:
+        return []
+    limit = _limit(nodes, options)
+    if limit == 0:
+        return [
+            f"Quarantine no node: quarantine_max_share ({options['quarantine_max_share']:g}) of this cluster rounds to "
+            "none. Set quarantine_allow_one to mark one."
+        ]
+    return [
+        f"Quarantine faulty nodes by {', '.join(options['quarantine'])}, at most {counted(limit, 'node')} in the "
+        "cluster, and release those that pass the test that convicted them."
+    ]
+
+
+def apply_quarantine(client: Client, report: Report, options: Mapping[str, Any]) -> dict[str, Any]:
+    """Returns the report's entry. A failure goes in there too, so that the report is still written."""
+    plan, changed, error = Quarantine(0), [], None
+    try:
+        nodes = read_nodes(client, options["resource"])
+        plan = plan_quarantine(nodes, report, options["quarantine"], _limit(nodes, options))
+        changed = list(change_nodes(client, plan.wishes, skip_unknown=True))
+    except NpuOpsError as failure:
+        changed, error = failure.details.get("changed_nodes", []), f"The quarantine failed: {failure}"
+
+    def done(names: list[str]) -> list[str]:
+        return [name for name in names if error is None or name in changed]
+
+    return {
+        "marks": list(options["quarantine"]),
+        "limit": plan.limit,
+        "marked": done(plan.marked),
+        "released": done(plan.released),
+        "displaced": done(plan.displaced),
+        "over_limit": plan.over_limit,
+        "kept": plan.kept,
+        "changed": bool(changed),
+        "error": error,
+    }
+
+
+def _limit(nodes: Mapping[str, NpuNode], options: Mapping[str, Any]) -> int:
+    return quarantine_limit(nodes, options["quarantine_max_share"], options["quarantine_allow_one"])
