@@ -7,6 +7,7 @@ from decimal import Decimal
 from typing import Any, Mapping
 
 from ..errors import InputError
+from ..jobs.amounts import add_to, amount_of, amounts_in, number_of
 from ..jobs.shape import dig
 from .client import ApiError, Client, Object
 from .job_checks import if_allowed
@@ -19,12 +20,6 @@ _LIMIT_RANGES = Resource("v1", "limitranges")
 _SIDES = ("requests", "limits")
 
 
-def amount(quantity: Any) -> Decimal:
-    from kubernetes.utils import parse_quantity
-
-    return parse_quantity(quantity)
-
-
 def parse_resources(given: Mapping[str, Any] | None, option: str) -> dict[str, dict[str, str]]:
     example = "{requests: {cpu: 8, memory: 64Gi}, limits: {cpu: 32, memory: 64Gi}}"
     resources: dict[str, dict[str, str]] = {}
@@ -32,10 +27,8 @@ def parse_resources(given: Mapping[str, Any] | None, option: str) -> dict[str, d
         if side not in _SIDES or not isinstance(amounts, Mapping):
             raise InputError(f"{option} has the keys requests and limits, each a mapping. Write it as {example}.")
         for name, quantity in amounts.items():
-            try:
-                amount(quantity)
-            except (TypeError, ValueError):
-                raise InputError(f"{option}.{side}.{name} is {quantity!r}. Give a quantity, such as 64Gi.") from None
+            if amount_of(quantity) is None:
+                raise InputError(f"{option}.{side}.{name} is {quantity!r}. Give a quantity, such as 64Gi.")
         resources[side] = {str(name): str(quantity) for name, quantity in amounts.items()}
     return resources
 
@@ -77,10 +70,9 @@ def usage_of(pod: Object, count: int) -> dict[str, Decimal]:
     usage = {"pods": Decimal(count), "count/pods": Decimal(count)}
     for container in pod["spec"]["containers"]:
         for side in _SIDES:
-            for name, quantity in (dig(container, "resources", side) or {}).items():
+            for name, amount in amounts_in(dig(container, "resources", side)).items():
                 keys = [f"{side}.{name}", name] if side == "requests" and "/" not in name else [f"{side}.{name}"]
-                for key in keys:
-                    usage[key] = usage.get(key, Decimal(0)) + count * amount(quantity)
+                add_to(usage, dict.fromkeys(keys, amount), count)
     return usage
 
 
@@ -90,16 +82,14 @@ def quota_obstacle(client: Client, namespace: str, usage: Mapping[str, Decimal])
         spec, name = quota.get("spec") or {}, quota["metadata"]["name"]
         if spec.get("scopes") or spec.get("scopeSelector"):
             continue  # it may not count these pods
-        for key, hard in (spec.get("hard") or {}).items():
-            used = dig(quota, "status", "used", key) or 0
-            if key not in usage and key.rpartition(".")[2] in ("cpu", "memory"):
+        in_use = amounts_in(dig(quota, "status", "used"))
+        for key, hard in amounts_in(spec.get("hard")).items():
+            resource, used = key.rpartition(".")[2], in_use.get(key, Decimal(0))
+            if key not in usage and resource in ("cpu", "memory"):
                 return f"the ResourceQuota {name} limits {key}, and refuses pods that state none"
-            if key in usage and amount(used) + usage[key] > amount(hard):
-                needed = _written(usage[key], key)
-                return f"the ResourceQuota {name} allows {hard} of {key}, {used} are in use, and {needed} are needed"
+            if key in usage and used + usage[key] > hard:
+                allowed, taken, needed = (number_of(resource, amount) for amount in (hard, used, usage[key]))
+                return (
+                    f"the ResourceQuota {name} allows {allowed} of {key}, {taken} are in use, and {needed} are needed"
+                )
     return None
-
-
-def _written(needed: Decimal, key: str) -> str:
-    in_bytes = key.endswith(("memory", "storage"))
-    return f"{float(needed) / 1024**3:g}Gi" if in_bytes else f"{float(needed):g}"

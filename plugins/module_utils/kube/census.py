@@ -7,9 +7,9 @@ from ..jobs.kind import JobKind
 from ..jobs.pods import in_rank_order, is_owned
 from ..verify.job import holding_of
 from .client import Client, Object, lean
-from .cluster_survey import or_refusal
 from .job_wait import read_view
 from .nodes import UNFINISHED
+from .permissions import or_refusal
 from .resources import PODS
 
 _FINISHED = "status.phase!=Pending,status.phase!=Running,status.phase!=Unknown"

@@ -12,7 +12,7 @@ from ..logs.archive import POD_LOG
 from ..logs.layout import TRAIN_LOG
 from ..parallel import side_by_side
 from .client import CONNECTIONS, ApiError, Client, Object
-from .cluster_survey import or_refusal
+from .permissions import or_refusal
 from .resources import EVENTS
 
 _MOST_LINES = 200_000

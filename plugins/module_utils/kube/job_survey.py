@@ -20,9 +20,9 @@ from ..verify.job import Findings, LogRules, cards_of, check_cards, check_logs, 
 from ..verify.service import check_service
 from .census import Census
 from .client import CONNECTIONS, ApiError, Client, Object
-from .cluster_survey import or_refusal
 from .job_evidence import Inquiry
 from .job_wait import explain, read_last_lines
+from .permissions import or_refusal
 from .pod_exec import run_in_pod
 from .resources import CONFIG_MAPS
 from .service_wait import coordinator_silence

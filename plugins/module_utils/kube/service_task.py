@@ -2,14 +2,17 @@
 
 from __future__ import annotations
 
+from typing import Any, Mapping
+
 from ..errors import InputError, NpuOpsError
 from ..jobs.ascend import ASCEND_JOB
-from ..jobs.names import label_value, require_dns_label
+from ..jobs.names import label_value, parse_labels, require_dns_label
 from ..jobs.shape import dig
+from ..jobs.targeting import Targeting, choose
 from ..mindie.export import export
 from ..mindie.ranks import SERVER_APP, UNMERGED, app_of, is_up, name_of
 from ..mindie.service import SERVICE_NAME, describe_service
-from ..npu.hardware import model_named
+from ..npu.hardware import A3, ACCELERATOR_TYPE, model_named
 from ..parallel import side_by_side
 from ..secret.known import secrets_in
 from ..task import Result, Task
@@ -18,8 +21,10 @@ from ..values import require_range
 from .client import CONNECTIONS, Client
 from .companions import carry_out
 from .connection import connect
+from .job_checks import if_allowed
 from .job_lifecycle import Plan, apply
 from .job_wait import wait_until_gone
+from .nodes import read_nodes
 from .service_plan import SERVICES, ServicePlan, plan_removal, plan_service
 from .service_wait import ServiceWatcher
 
@@ -46,6 +51,9 @@ def run_service_task(task: Task) -> Result:
     if params["state"] == "rendered":
         return {**export(service, params["dest"], task.check_mode), "namespace": namespace}
     client = connect(task)
+    targeting = _unusual_targeting(client, params)
+    if targeting:
+        service = describe_service({**params, "targeting": targeting}, namespace)
     plan = plan_service(client, service, model_named(params["hardware"]).family, params["recreate"])
     task.secrets.update(
         secrets_in([each.job.live for each in (*plan.removals, *plan.at_once, *plan.one_by_one) if each.job])
@@ -69,6 +77,18 @@ def run_service_task(task: Task) -> Result:
         "node_port": ports[0].get("nodePort"),
         "jobs": [{"name": name_of(view), "ready": is_up(view), "pods": view.summaries()} for view in watcher.views],
     }
+
+
+def _unusual_targeting(client: Client, params: Mapping[str, Any]) -> Targeting | None:
+    """For nodes without the `accelerator-type` that the vendor's manifests select. On A3, sp-block alone will do."""
+    model = model_named(params["hardware"])
+    if model.family is A3:
+        return None
+    selector = parse_labels(params["node_selector"], "node_selector")
+    nodes = [node for node in if_allowed(lambda: read_nodes(client), {}).values() if node.matches(selector)]
+    if any(node.labels.get(ACCELERATOR_TYPE) == model.accelerator_type for node in nodes):
+        return None
+    return choose(nodes, model.name, None)
 
 
 def _remove(client: Client, plan: ServicePlan, timeout: float | None) -> None:

@@ -10,7 +10,7 @@ from typing import Any, Mapping, Sequence
 from ..errors import InputError
 from ..jobs.ascend import ASCEND_JOB, WORKER
 from ..jobs.bundle import Bundle, bundle_from, with_labels
-from ..jobs.mindcluster import FAULT_RETRIES, RING, SP_BLOCK, rank_table_map, require_schedulable
+from ..jobs.mindcluster import FAULT_RETRIES, POLICY, RING, SP_BLOCK, rank_table_map, require_schedulable
 from ..jobs.overlay import overlaid
 from ..jobs.shape import Object, dig, mapping_at
 from ..jobs.template import check_template
@@ -95,6 +95,8 @@ def _bundle(options: Mapping[str, Any], release: Release, part: str, name: str, 
             metadata["annotations"] = {
                 SP_BLOCK: str(pods * own["npus"] if own["sp_block"] is None else own["sp_block"])
             }
+        elif options.get("targeting") and options["targeting"].policy:
+            metadata["annotations"] = {POLICY: options["targeting"].policy}
 
     def template(leads: bool) -> Object:
         usual = overlaid(pod_template(options, release, part, name, leads), options["pod_template"])

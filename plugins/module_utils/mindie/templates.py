@@ -66,6 +66,7 @@ def pod_template(options: Mapping[str, Any], release: Release, part: str, job_na
         "env": variables,
         "npus": own.get("npus"),
         "hardware": model.name,
+        "targeting": options.get("targeting"),
         "node_selector": {"accelerator": f"huawei-{model.family.chip}", **(options["node_selector"] or {})},
         "tolerations": options["tolerations"],
         "image_pull_secrets": options["image_pull_secrets"],

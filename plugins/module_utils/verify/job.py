@@ -16,6 +16,7 @@ from ..jobs.rank_table import configured_devices
 from ..jobs.restarts import job_restarts
 from ..jobs.shape import Object
 from ..jobs.template import npu_count, npus_of
+from ..npu.resource_names import CCE_RESOURCES
 from ..text import clean, counted, some
 from .checks import FAILED, PASSED, Check, blocked, judged, needless
 
@@ -103,8 +104,10 @@ def check_cards(views: Sequence[JobView], holdings: Sequence[tuple[str, str, lis
     """`holdings` are those of the whole cluster, unless `unread` says why not."""
     names = ("card_count", "card_annotations", "cards_unique")
     if not any(npus_of(role.template.get("spec") or {}) for view in views for role in view.kind.roles(view.job)):
-        return [needless(name, "The job asks for no NPU.") for name in names]
+        return [needless(name, "The job asks for no whole NPU under a name that we know.") for name in names]
     asking = [pod for view in views for pod in view.pods if npus_of(pod["spec"])]
+    if asking and all(set(npus_of(pod["spec"])) <= set(CCE_RESOURCES) for pod in asking):
+        return [needless(name, "No source says how CCE's device plugin notes a pod's cards.") for name in names]
     pods = [pod for pod in asking if cards_of(pod) is not None or phase_of(pod) in ("Running", "Succeeded")]
     if not pods:
         return [blocked(name, "No pod has been given cards.") for name in names]

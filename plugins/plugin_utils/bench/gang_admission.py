@@ -7,6 +7,7 @@ from dataclasses import dataclass, field, replace
 from decimal import Decimal
 
 from ...module_utils.errors import InputError
+from ...module_utils.jobs.amounts import add_to, amounts_in
 from ...module_utils.jobs.gang import Gang, pod_of
 from ...module_utils.jobs.shape import Object, dig
 from ...module_utils.kube import admission
@@ -36,8 +37,7 @@ def admit(
         namespace = manifest_of(gang)["metadata"]["namespace"]
         written, admitted = _admitted_pod(client, namespace, gang, manifest_of, result, count_quota)
         _check_limits(namespace, written, admitted, _BUFFERS_A_RANK * gang.npus * largest_message, result)
-        for key, needed in admission.usage_of(admitted, len(gang.nodes)).items():
-            usage[key] = usage.get(key, Decimal(0)) + needed
+        add_to(usage, admission.usage_of(admitted, len(gang.nodes)))
     obstacle = admission.quota_obstacle(client, namespace, usage) if gangs and count_quota else None
     if obstacle:
         raise InputError(
@@ -92,7 +92,7 @@ def _check_limits(namespace: str, written: Object, admitted: Object, least_memor
     """A LimitRange adds its defaults in silence, and they can throttle or kill the ranks."""
     ours, limits = (dig(pod["spec"]["containers"][0], "resources", "limits") for pod in (written, admitted))
     added = [f"{name} {limits[name]}" for name in ("cpu", "memory") if name in limits and name not in ours]
-    if "memory" in limits and admission.amount(limits["memory"]) < least_memory:
+    if "memory" in limits and amounts_in(limits)["memory"] < least_memory:
         source = "resources" if "memory" in ours else f"A LimitRange in {namespace}"
         raise InputError(
             f"{source} limits each pod's memory to {limits['memory']}, but its ranks need over "
