@@ -106,3 +106,26 @@ def test_a_folder_of_crds_may_hold_kinds_that_the_lab_does_not_know(lab, tmp_pat
     (tmp_path / "numa.yaml").write_text(yaml.safe_dump(crd))
     lab.configure(crds=tmp_path)
     assert lab.api("GET", "/apis/nodeinfo.volcano.sh/v1alpha1/numatopologies")["items"] == []
+
+
+@pytest.mark.parametrize(("version", "phase", "retries"), [("1.7", "Failed", None), ("1.15", "Completed", 1)])
+def test_only_a_new_volcano_restarts_a_task(lab, version, phase, retries):
+    lab.configure(volcano_version=version)
+    container = {"name": "main", "image": lab.image, "command": ["sh", "-c", "! mkdir /shared/tried"]}
+    container["volumeMounts"] = [{"name": "shared", "mountPath": "/shared"}]
+    volume = {"name": "shared", "hostPath": {"path": "/mnt/shared"}}
+    pod = {"containers": [container], "volumes": [volume], "nodeSelector": {}, "restartPolicy": "Never"}
+    submit(lab, "flaky", 1, 0, pod=pod, policies=[{"event": "PodFailed", "action": "RestartTask"}])
+    wait_for_text(lab, "jobs", f'"phase": "{phase}"')
+    assert (lab.get("jobs", "flaky")["status"].get("retryCount"), len(lab.items("pods"))) == (retries, 1)
+
+
+def test_a_refused_pod_is_a_go_dump_and_its_queue_closes_only_once_empty(lab):
+    lab.configure(volcano_version="1.7")
+    submit(lab, "refused", 1, 1, pod={"priorityClassName": "missing"})
+    wait_for_text(lab, "events", "errors.StatusError{")
+    command = {"apiVersion": "bus.volcano.sh/v1alpha1", "kind": "Command", "metadata": {"name": "close"}}
+    lab.create("commands", {**command, "action": "CloseQueue", "target": {"kind": "Queue", "name": "default"}})
+    wait_for_text(lab, "queues", '"Closing"')
+    lab.delete("jobs", "refused")
+    wait_for_text(lab, "queues", '"Closed"')

@@ -268,9 +268,9 @@ def test_many_jobs_cost_one_look_at_the_cluster():
     assert [cluster.requests.count(plural) for plural in ("nodes", "pods", "queues")] == [1, 1, 1]
 
 
-def benchmarked(cluster):
+def benchmarked(cluster, names="ab"):
     """The seconds until the gang has settled, and why its nodes are left out."""
-    nodes = [NpuNode.from_object(node(name)) for name in "ab"]
+    nodes = [NpuNode.from_object(node(name)) for name in names]
     arrival = gangs.Arrival(Gang("run", 0, nodes, 8, "image"), cluster.job)
     waited = next(at for at in range(100) if gangs._has_settled(cluster, arrival, cluster.view, at))
     gangs._take_stock(cluster, arrival, cluster.view, 600)
@@ -289,6 +289,13 @@ def test_the_benchmark_names_a_small_queue_and_does_not_ask_for_less():
 def test_the_benchmark_names_the_node_that_only_the_pod_group_speaks_of():
     waited, absent = benchmarked(stalled(**RELAXED, says=[POD_LIMIT, SCHEDULED]))
     assert (waited, absent) == (2 * gangs.STALL_SECONDS, {"b": "It got no pod: b is at its limit of pods."})
+
+
+def test_the_benchmark_gives_each_node_its_own_cause():
+    said = unavailable("1 node(s) pod number exceeded", checked(1, f"not has(or not same) {NPU}"))
+    nodes = [node("a"), node("b", pods="0"), node("c")]
+    _waited, absent = benchmarked(stalled(3, **RELAXED, nodes=nodes, says=[said]), "abc")
+    assert "b is at its limit of 0 pods" in absent["b"] and "c is without a list" in absent["c"]
 
 
 def test_the_benchmark_asks_for_less_when_a_node_has_gone():

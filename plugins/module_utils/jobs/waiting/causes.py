@@ -20,7 +20,14 @@ _NO_CLAIM = re.compile(r'persistentvolumeclaim "([^"]+)" not found')
 
 
 def why_waiting(evidence: Evidence) -> Cause | None:
-    return next(filter(None, _causes(evidence)), None)
+    causes = list(filter(None, _causes(evidence)))
+    if not causes or not causes[0].about_nodes:
+        return causes[0] if causes else None
+    # Nodes may stand in the way for different reasons.
+    by_node: dict[str, str] = {}
+    for cause in reversed(causes):
+        by_node.update(cause.by_node)
+    return replace(causes[0], by_node=by_node)
 
 
 def told_in_full(evidence: Evidence, cause: Cause | None) -> str:

@@ -21,10 +21,11 @@ _TOO_FEW_NODES = re.compile(r"not enough node")
 _NO_ROOM = re.compile(
     r"resource fit failed|^Insufficient|not meet task request|don't have enough|task requires \d+ NPU"
 )
+_POD_LIMIT = re.compile(r"pod number exceeded|Too many pods")
 _KEPT_OFF = re.compile(r"were unschedulable|had (untolerated )?taint")
 # What is said of one node, after its name. `\1` is the pattern's group.
 _PHRASES = (
-    (r"pod number exceeded|Too many pods", "at its limit of pods"),
+    (_POD_LIMIT.pattern, "at its limit of pods"),
     (r"not has\(or not same\) (\S+)", r"without a list of \1 cards from its device plugin"),
     (_UNHEALTHY.pattern, "unhealthy to the scheduler, for a fault of its switch or one that NodeD reports"),
     (r"device-info is (\d+) but k8s is (\d+)", r"listed with \1 free cards by its device plugin, but \2 by Kubernetes"),
@@ -103,12 +104,10 @@ def _about_the_gang(evidence: Evidence, needs: Sequence[Need], message: str) -> 
 
 def _about_nodes(evidence: Evidence, needs: Sequence[Need], fits: Sequence[Fit], reasons: Sequence[Reason]) -> Cause:
     unusual = [each for each in reasons if not any(p.search(each.text) for p in (_NO_ROOM, _KEPT_OFF, NOT_SELECTED))]
-    suspects = _free_nodes(evidence, fits)
+    named = _nodes_meant(evidence, fits, unusual)
     parts, by_node = [], {}
     for reason in unusual or reasons:
-        names = list(reason.nodes)
-        if not names and [reason] == unusual and len(suspects) == reason.count:
-            names = suspects
+        names = named.get(reason, [])
         phrase = _phrase(reason.text)
         for name in names:
             by_node[name] = f"{name} is {phrase}."
@@ -121,14 +120,25 @@ def _about_nodes(evidence: Evidence, needs: Sequence[Need], fits: Sequence[Fit],
     return Cause(f"No node takes {pod}: {some(dict.fromkeys(parts), 4)}.", about_nodes=True, by_node=by_node)
 
 
-def _free_nodes(evidence: Evidence, fits: Sequence[Fit]) -> list[str]:
-    """Nodes that should take a pod. If the scheduler objects to just as many, it means these."""
-    names = []
+def _nodes_meant(evidence: Evidence, fits: Sequence[Fit], reasons: Sequence[Reason]) -> dict[Reason, list[str]]:
+    """The scheduler mostly counts nodes and names none. If just as many have room for a pod, it means those."""
+    with_room = {}
     for fit in fits:
         for host in (fit.selected or evidence.hosts) if fit.need.due else []:
-            if fit.room_now(host) and not fit.obstacle(host) and host.name not in names:
-                names.append(host.name)
-    return names
+            if fit.room_now(host) and not fit.obstacle(host):
+                with_room[host.name] = host
+    full_of_pods = [name for name, host in with_room.items() if host.is_full_of_pods]
+    meant = {}
+    for reason in reasons:
+        if reason.nodes:
+            meant[reason] = list(reason.nodes)
+        elif _POD_LIMIT.search(reason.text) and len(full_of_pods) == reason.count:
+            meant[reason] = full_of_pods
+    unnamed = [reason for reason in reasons if reason not in meant]
+    left = [name for name in with_room if not any(name in names for names in meant.values())]
+    if len(unnamed) == 1 and len(left) == unnamed[0].count:
+        meant[unnamed[0]] = left
+    return meant
 
 
 def _phrase(text: str) -> str:
