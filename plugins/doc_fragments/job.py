@@ -82,10 +82,10 @@ options:
     type: int
   hardware:
     description:
-      - The model of server, such as V(a2), V(a3) or V(950), or the C(accelerator-type) that its nodes carry.
-      - It decides the resource name, the node selector and MindCluster's schedule policy.
-      - Found from the nodes when they are all of one model.
+      - The model of server, which decides the resource name, the node selector and MindCluster's schedule policy.
+      - Found from the nodes that O(node_selector) leaves, when they are all of one model.
     type: str
+    choices: ["910", 910-half, 910-card, a2, a2-16, a2-card, a3, a3-super-pod, a3-8, "950", 950-card, 950-card-16, 310p]
   resource:
     description: The name under which the nodes offer their NPUs, at a site that has its own. Found from the nodes.
     type: str

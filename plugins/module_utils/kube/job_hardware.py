@@ -5,14 +5,13 @@ from __future__ import annotations
 from dataclasses import replace
 from typing import Any, Mapping
 
-from ..errors import InputError
 from ..jobs.kind import JobKind, Role
 from ..jobs.mindcluster import POLICY, RING, SP_BLOCK, model_picked
 from ..jobs.names import parse_labels
 from ..jobs.shape import dig
 from ..jobs.targeting import Targeting, choose, known_model, targeting_in
 from ..jobs.template import devices_of, npus_of
-from ..npu.hardware import ACCELERATOR_TYPE, CHIP_NAME_LABEL, MODEL_NAMES
+from ..npu.hardware import ACCELERATOR_TYPE, CHIP_NAME_LABEL
 from ..npu.resource_names import CCE_RESOURCES, require_card_resource
 from .client import Client, Object
 from .job_checks import if_allowed
@@ -30,14 +29,7 @@ def find_targeting(client: Client, kind: JobKind, options: Mapping[str, Any], li
 
     nodes = if_allowed(lambda: read_nodes(client, options["resource"]), {})
     found = choose([node for node in nodes.values() if node.matches(selector)], hardware, options["resource"])
-    if found:
-        return found
-    if options["hardware"] and not known_model(hardware):
-        raise InputError(
-            f"Unknown hardware {hardware!r}. Give the {ACCELERATOR_TYPE} of your nodes, "
-            f"or one of: {', '.join(MODEL_NAMES)}."
-        )
-    return targeting_in({"hardware": hardware, "resource": options["resource"]})
+    return found or targeting_in({"hardware": hardware, "resource": options["resource"]})
 
 
 def _of_live_job(kind: JobKind, live: Object, options: Mapping[str, Any]) -> Targeting | None:
@@ -72,7 +64,4 @@ def _is_on_hardware(live: Object, role: Role, hardware: str | None) -> bool:
     if not hardware or any(name in CCE_RESOURCES for name in npus_of(role.template["spec"])):
         return True
     selected = dig(role.template, "spec", "nodeSelector", ACCELERATOR_TYPE)
-    named = known_model(hardware)
-    if named is None:
-        return selected == hardware
-    return named is (known_model(selected) or model_picked(live, role.template))
+    return known_model(hardware) is (known_model(selected) or model_picked(live, role.template))

@@ -13,6 +13,7 @@ from ..jobs.health import JobView
 from ..jobs.kind import JobKind
 from ..jobs.mindcluster import require_schedulable
 from ..logs.wiring import Storage, wire_pod
+from ..npu.hardware import MODEL_NAMES
 from ..secret.known import secrets_in
 from ..task import Result, Task
 from ..values import require_range
@@ -45,7 +46,7 @@ _SHORT_OPTIONS: dict[str, Object] = {
     "env": {"type": "dict"},
     "replicas": {"type": "int"},
     "npus": {"type": "int"},
-    "hardware": {"type": "str"},
+    "hardware": {"type": "str", "choices": MODEL_NAMES},
     "resource": {"type": "str"},
     "queue": {"type": "str"},
     "priority_class": {"type": "str"},

@@ -105,7 +105,7 @@ SUPER_POD_TYPE = {TYPE: "module-a3-16-super-pod"}
         (OWN_TYPE, {"npus": 16}, ("Ascend910", {TYPE: "module-910c-8"}, "chip2-node16", None)),
         (
             OWN_TYPE,
-            {"npus": 2, "hardware": "module-910c-8"},
+            {"npus": 2, "node_selector": {TYPE: "module-910c-8"}},
             ("Ascend910", {TYPE: "module-910c-8"}, "chip2-node16", None),
         ),
         (super_pods(0, 1, 0, 1), {"npus": 16}, ("Ascend910", SUPER_POD_TYPE, "chip2-node16-sp", "32")),
@@ -146,7 +146,6 @@ def test_a_job_of_the_first_release_keeps_its_manifest():
     ("nodes", "options", "words"),
     [
         (A3_ALONE, {"npus": 3}, "stay pending for ever"),
-        (A3_ALONE, {"npus": 2, "hardware": "module-x"}, "Unknown hardware"),
         ([*A3_ALONE, sites.cce("m")], {"npus": 2}, "several kinds"),
         ([sites.hami("n")], {"npus": 2}, "slices"),
     ],
