@@ -12,6 +12,7 @@ description:
   - Reads C(npu-smi), C(hccn_tool) and the version files. All ports are asked side by side.
   - Whatever could not be read is null, with the cause under C(errors) and as a warning. The task still succeeds.
   - C(hccn_tool) answers most questions only to root, so use C(become) to read the ports.
+  - A path that is not given is taken from the inventory variable C(npu_host).
 author: npuops (@npuops)
 extends_documentation_fragment:
   - npuops.ascend.npu_host
