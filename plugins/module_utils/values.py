@@ -29,15 +29,15 @@ def parse_size(value: Any, option: str) -> int:
 def parse_npu_ids(value: Any, option: str) -> list[int]:
     """Sorted ids from 3, "0,1", "0-3" or a list of these."""
     written = ",".join(str(part) for part in value) if isinstance(value, (list, tuple)) else str(value)
-    ids: list[int] = []
+    ids: set[int] = set()
     for part in re.split(r"[,，\s]+", re.sub(r"\s*-\s*", "-", written).strip(" ,[]")):  # noqa: RUF001
         match = _ID_OR_RANGE.fullmatch(part)
         first, last = (int(match.group(1)), int(match.group(2) or match.group(1))) if match else (1, 0)
         if not first <= last <= HIGHEST_NPU_ID:
             raise InputError(f'{option}: {value!r} is not a list of NPU ids. Write it as [0, 1], "0,1" or "0-3".')
-        ids.extend(range(first, last + 1))
-    if len(set(ids)) != len(ids):
-        raise InputError(f"{option}: {value!r} names an NPU twice. List each one once.")
+        if not ids.isdisjoint(range(first, last + 1)):
+            raise InputError(f"{option}: {value!r:.200} names an NPU twice. List each one once.")
+        ids.update(range(first, last + 1))
     return sorted(ids)
 
 

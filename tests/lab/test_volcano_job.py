@@ -232,3 +232,20 @@ def test_text_arrives_in_the_container_as_written(lab, tmp_path):
 def npu_container(lab, npus):
     wanted = {"huawei.com/Ascend910": npus}
     return {"name": "main", "image": lab.image, "command": IDLE, "resources": {"requests": wanted, "limits": wanted}}
+
+
+def test_a_task_in_the_background_shows_no_secret(lab):
+    container = {"name": "c", "image": lab.image, "env": [{"name": "MYSQL_PWD", "value": "{{ 'FAKE' ~ 'pa$$word' }}"}]}
+    task = {"name": "w", "replicas": 1, "template": {"spec": {"containers": [container]}}}
+    manifests = [
+        {"apiVersion": "v1", "kind": "Secret", "metadata": {"name": "s"}, "stringData": {"a": "{{ 'FAKE' ~ 'data' }}"}},
+        {
+            "apiVersion": "batch.volcano.sh/v1alpha1",
+            "kind": "Job",
+            "metadata": {"name": "s"},
+            "spec": {"tasks": [task]},
+        },
+    ]
+    background = {"npuops.ascend.volcano_job": {"definition": manifests, "wait": False}, "async": 60, "poll": 1}
+    play = lab.run_tasks([background], "-vvv", "--diff")
+    assert play.rc == 0 and "MYSQL_PWD" in play.output and "FAKE" not in play.output, play.output

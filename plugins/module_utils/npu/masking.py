@@ -8,7 +8,7 @@ import re
 _IPV4 = re.compile(r"(?<![\w.])\d{1,3}(?:\.\d{1,3}){3}(?![\w.]*\w)", re.A)
 _IPV6 = re.compile(r"(?<!\w)[0-9a-f]{0,4}(?::[0-9a-f]{0,4}){2,7}(?![\w:]|\.\d)", re.I | re.A)
 _MAC = re.compile(r"\b(?:[0-9a-f]{2}(?:[:-][0-9a-f]{2}){5}|[0-9a-f]{4}(?:[.-][0-9a-f]{4}){2})\b", re.I)
-_SERIAL = re.compile(r"^([^:\n]*(?:serial|\bsn\b|die id)[^:\n]*: *)(\S.*)$", re.I | re.M)
+_SERIAL = re.compile(r"^([^:\n]{0,200}(?:serial|\bsn\b|die id)[^:\n]{0,200}: *)(\S.*)$", re.I | re.M)
 # LLDP prints a value on the line under its title.
 _NAMED = re.compile(r"^((?:System Name|Port Description) TLV\s+)(\S.*)$", re.M)
 

@@ -14,6 +14,7 @@ _NUMBER = re.compile(r"-?[0-9]{1,12}(\.[0-9]{1,9})?")
 _USED_OF_TOTAL = re.compile(r"(?<!\S)([^\s/]{1,20}) ?/ ?([^\s/]{1,20})")
 _HEALTH = re.compile(r"[A-Za-z][A-Za-z _-]*")
 _LONGEST_LINE = 1000
+_LONGEST_OUTPUT = 1024**2
 
 
 class UnknownLayout(NpuOpsError):
@@ -32,6 +33,8 @@ class Chip:
 
 def parse_info(output: str) -> list[Chip]:
     """The chips of `npu-smi info`, in the table's order."""
+    if len(output) > _LONGEST_OUTPUT:
+        raise UnknownLayout("it is longer than 1 MiB")
     rows = [
         [" ".join(cell.split()) for cell in line.strip()[1:].rstrip("|").split("|")]
         for line in clean(output).split("\n")

@@ -15,6 +15,8 @@ from .patterns import Span, credential_spans
 MASK = "********"
 _SHORTEST = 4  # a shorter secret is masked only where a name marks it: it would blot out half of any text
 _SHORTEST_INSIDE_A_WORD = 8
+_FIRST_BYTES = 3
+_MOST_SEARCHES = 500  # with more secrets, one slow pass beats a quick search for each
 # A playbook works on with these, even if somebody's password is `train` or `default`.
 _IDENTIFIERS = ("name", "namespace", "node", "state", "phase", "archive", "folder", "root")
 
@@ -23,7 +25,10 @@ class Masker:
     """Masks the known secrets, and whatever else looks like a credential."""
 
     def __init__(self, secrets: Iterable[str]) -> None:
-        self._known = sorted({spelling for secret in secrets for spelling in _spellings(secret)})
+        self._known = {spelling for secret in secrets for spelling in _spellings(secret)}
+        self._lengths: dict[bytes, set[int]] = {}  # of the known ones, by their first bytes
+        for secret in self._known:
+            self._lengths.setdefault(secret[:_FIRST_BYTES], set()).add(len(secret))
         self._texts: dict[str, str] = {}
 
     def mask(self, data: bytes, start: int = 0, end: int | None = None, keep_length: bool = False) -> bytes:
@@ -61,14 +66,24 @@ class Masker:
         return item if key in _IDENTIFIERS and isinstance(item, str) else self.value(item)
 
     def _known_spans(self, data: bytes) -> Iterator[Span]:
+        found = self._look_up(data) if len(self._known) > _MOST_SEARCHES else self._search(data)
+        for start, end in found:
+            inside_word = data[max(0, start - 1) : start].isalnum() or data[end : end + 1].isalnum()
+            if end - start >= _SHORTEST_INSIDE_A_WORD or not inside_word:
+                yield start, end
+
+    def _search(self, data: bytes) -> Iterator[Span]:
         for secret in self._known:
             start = data.find(secret)
             while start >= 0:
-                end = start + len(secret)
-                inside_word = data[max(0, start - 1) : start].isalnum() or data[end : end + 1].isalnum()
-                if len(secret) >= _SHORTEST_INSIDE_A_WORD or not inside_word:
-                    yield start, end
-                start = data.find(secret, end)
+                yield start, start + len(secret)
+                start = data.find(secret, start + len(secret))
+
+    def _look_up(self, data: bytes) -> Iterator[Span]:
+        for start in range(len(data)):
+            for length in self._lengths.get(data[start : start + _FIRST_BYTES], ()):
+                if data[start : start + length] in self._known:
+                    yield start, start + length
 
 
 def masked(value: Any, secrets: Iterable[str]) -> Any:
@@ -88,7 +103,7 @@ def _spellings(secret: str) -> set[bytes]:
         spellings.add(base64.b64encode(_encoded(secret)).decode())
     if "\n" in secret.strip():  # a log may put its own prefix before each line of a key
         spellings.update(line.strip() for line in secret.splitlines()[:200] if len(line.strip()) >= 32)
-    return {_encoded(spelling) for spelling in spellings if len(spelling.strip()) >= _SHORTEST - 1}
+    return {_encoded(spelling) for spelling in spellings if len(spelling.strip()) >= _FIRST_BYTES}
 
 
 def _encoded(text: str) -> bytes:

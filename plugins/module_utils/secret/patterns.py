@@ -14,15 +14,20 @@ Span = Tuple[int, int]
 
 _COLOUR = rb"(?:\x1b\[[0-9;]*m){0,3}"
 _SEPARATOR = _COLOUR + rb"""\\?["']?\]?[ \t]{0,80}(?:=>[ \t]|=(?!=\s)|:(?!:)|\xef\xbc\x9a)[ \t]{0,80}""" + _COLOUR
-_BEFORE_A_VALUE = rb"(?=" + _SEPARATOR + rb"|[ \t])"
-# These words are common in a model's log. A space after one counts only in a flag, and `ms/token: 12.5` is no hit.
+# A quick look at the next byte first. A space alone counts only after a flag.
+_NEXT = rb"""(?=[=:"'\\\]\x1b\xef \t])"""
+_BEFORE_A_VALUE = _NEXT + rb"(?=" + _SEPARATOR + rb"|%s[ \t])"
+# These stand in every line of a model's log, and would cost a step of Python each.
+_OF_A_MODEL = rb"(?<![eb]os_token)(?<!pad_token)(?<!per_token)(?<!first_token)(?<!next_token)"
 _NO_FIGURE = rb"(?!(?<=[ /]token)[=: ]{1,3}[0-9.]{1,7}[a-z]{0,2}[\s,;)])"
-_BEFORE_A_KEY = _NO_FIGURE + rb"(?=" + _SEPARATOR + rb"|(?:(?<=[-_]key)|(?<=[-_]token)|(?<=[-_][as]k))[ \t])"
-# The ends of all names that `kind_of` knows.
+# The ends of the names that `kind_of` knows.
 _NAME_ENDS = (
-    re.compile(rb"p(?:ass(?:(?:w(?:or)?d|phrase)[a-z0-9_]{0,20})?|wd)" + _BEFORE_A_VALUE),
-    re.compile(rb"cre(?:t[a-z0-9_]{0,20}|dentials?)" + _BEFORE_A_VALUE),
-    re.compile(rb"k(?:ey(?:_id)?|en(?<=token)|(?<=[^a-z][as]k)|(?<=^[as]k))" + _BEFORE_A_KEY),
+    re.compile(rb"p(?:ass(?:w(?:or)?d|phrase)[a-z0-9_]{0,20}|wd)" + _BEFORE_A_VALUE % b""),
+    re.compile(rb"pass(?<!ward[_ ]pass)(?!(?<= pass):)" + _BEFORE_A_VALUE % rb"(?<=[-_]pass)"),
+    re.compile(rb"cre(?:t[a-z0-9_]{0,20}|dentials?)" + _BEFORE_A_VALUE % b""),
+    re.compile(rb"key(?<=[a-z_-]key)(?<!tilingkey)(?:_id)?" + _BEFORE_A_VALUE % b""),
+    re.compile(rb"token" + _NEXT + _OF_A_MODEL + _NO_FIGURE + _BEFORE_A_VALUE % rb"(?<=[-_]token)"),
+    re.compile(rb"k(?<=[as]k)(?<![a-z][as]k)" + _BEFORE_A_VALUE % rb"(?<=[-_][as]k)"),
 )
 _NAME = re.compile(rb"[A-Za-z0-9_-]{1,100}")  # matched backwards
 _COLOUR_END = re.compile(rb"\x1b\[[0-9;]*m")

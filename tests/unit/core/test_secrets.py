@@ -130,6 +130,11 @@ def test_a_short_secret_hides_itself_and_nothing_else():
     }
 
 
+def test_thousands_of_secrets_are_all_masked():
+    secrets = [f"hunter-{number}" for number in range(3000)]
+    assert masked(" and ".join(secrets), secrets) == " and ".join(["********"] * 3000)
+
+
 def test_kubernetes_halving_of_dollars_does_not_unmask():
     assert masked("got pa$word1", secrets_in({"env": [{"name": "MYSQL_PWD", "value": "pa$$word1"}]})) == "got ********"
 

@@ -76,3 +76,8 @@ def test_credentials_are_known_by_name():
         for name in ["HF_TOKEN", "db_password", "AWS_ACCESS_KEY_ID", "OBS_SK", "MY_SECRET_VALUE"]
     )
     assert not any(holds_secret(name, "abc") for name in ["TOKENIZER_PATH", "MAX_TOKENS", "MASK", "HCCL_RDMA_TC"])
+
+
+def test_a_repeated_range_is_refused_before_the_rest_is_read():
+    with pytest.raises(InputError, match="twice"):
+        parse_npu_ids("0-1023,0-1023,junk", "npus")

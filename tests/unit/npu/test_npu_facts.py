@@ -230,3 +230,8 @@ def test_a_read_only_look_leaves_hccn_conf_alone(tmp_path):
 def test_cards_that_cannot_be_opened_are_first_blamed_on_another_container(tmp_path):
     (error,) = by_shell.gather(shell_here(), fake_node(tmp_path, error=-8005))["errors"]
     assert 0 < error.index("container probably holds") < error.index("driver")
+
+
+def test_output_far_longer_than_any_table_is_refused_at_once():
+    with pytest.raises(smi.UnknownLayout, match="longer than 1 MiB"):
+        smi.parse_info("|\n" * 4 * 1024**2)
