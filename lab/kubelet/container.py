@@ -136,6 +136,7 @@ class Container:
             tmpfs=in_memory,
             network_mode=f"container:{runner.sandbox}",
             ulimits=[files],
+            log_config={"type": "local"},  # keeps any bytes, as containerd does. json-file keeps only UTF-8
             read_only=security.get("readOnlyRootFilesystem", False),
             cap_drop=security.get("capabilities", {}).get("drop"),
             cap_add=[

@@ -64,6 +64,7 @@ options:
       - Keep the logs in C(app_log/<job>/<node>) on shared storage. Works with a manifest too. The image needs C(bash).
       - Either the path of the log root on the nodes, or a dictionary. That has C(root), with C(nfs_server) if it is an
         export, or else C(claim). C(job) renames the job's folder, and C(perf_dir) is the node's folder for profiles.
+      - With C(create) set to V(true), the kubelet makes C(app_log), even on a node where the storage is not mounted.
     type: raw
   image:
     description: Container image. With it the manifest is built from the options below.

@@ -10,8 +10,11 @@ short_description: Export the logs of a node's NPUs to the shared storage
 version_added: 1.0.0
 description:
   - Runs the driver's C(msnpureport), which needs root, and copies C(slog) and C(hisi_logs) to C(device_log/<node>).
+  - Saves C(dmesg) and what C(npu-smi) and C(hccn_tool) say of each NPU there too, for C(ascend-fd).
   - Files of earlier exports stay.
 author: npuops (@npuops)
+extends_documentation_fragment:
+  - npuops.ascend.npu_host
 attributes:
   check_mode:
     description: Does nothing in check mode.
@@ -31,10 +34,12 @@ options:
     description: This node's name in Kubernetes.
     type: str
     required: true
-  driver_dir:
-    description: The host's folder with the Ascend driver.
+  before_job:
+    description: The log folder of a job that is about to start. Then only the NPUs' state is saved, for that job.
+    type: str
+  hccn_tool:
+    description: The path of C(hccn_tool). By default the one in the driver's C(tools).
     type: path
-    default: /usr/local/Ascend/driver
   msnpureport:
     description: The tool. By default the one in the driver's C(tools), or on PATH.
     type: path
@@ -57,20 +62,27 @@ files:
   description: How many files were exported.
   returned: success
   type: int
+left_out:
+  description: What could not be saved, and why.
+  returned: success
+  type: list
+  elements: str
 """
 
 from ansible.module_utils.basic import AnsibleModule
 
-from ..module_utils.logs.device import export
+from ..module_utils.logs.device import export, note_state, note_state_before
 from ..module_utils.logs.layout import absolute_folder, folder_name
-from ..module_utils.npu.host import DRIVER_DIR
+from ..module_utils.npu.host import PATH_OPTIONS, Paths
 from ..module_utils.task import Result, Task, run_module
 
 ARGUMENTS: Result = {
     "argument_spec": {
         "root": {"type": "path", "required": True},
         "node": {"type": "str", "required": True},
-        "driver_dir": {"type": "path", "default": DRIVER_DIR},
+        **PATH_OPTIONS,
+        "hccn_tool": {"type": "path"},
+        "before_job": {"type": "str"},
         "msnpureport": {"type": "path"},
         "timeout": {"type": "int", "default": 600},
     },
@@ -80,12 +92,17 @@ ARGUMENTS: Result = {
 def run(task: Task) -> Result:
     params = task.params
     root, node = absolute_folder(params["root"], "root"), folder_name(params["node"], "node")
+    paths = Paths.from_options(params)
+    if params["before_job"]:
+        note_state_before(paths, root, node, folder_name(params["before_job"], "before_job"))
+        return {"changed": True, "files": 1, "left_out": []}
+    left_out = note_state(paths, root, node)
     tools = (
         [params["msnpureport"]]
         if params["msnpureport"]
         else [f"{params['driver_dir']}/tools/msnpureport", "msnpureport"]
     )
-    return {"changed": True, "files": export(tools, root, node, params["timeout"])}
+    return {"changed": True, "files": export(tools, root, node, params["timeout"]), "left_out": left_out}
 
 
 def main() -> None:

@@ -11,6 +11,7 @@ version_added: 1.0.0
 description:
   - Each folder C(nodes/<node>) of the archive is an input of C(ascend-fd parse). C(left_out.txt) lists what is missing.
   - What cannot be read is left out. The task fails only if nothing was found.
+  - Holds the logs of deleted pods too, if a job module of the same playbook was waiting when the job failed.
   - Masks variables that are named like credentials, private keys, and values after words such as C(password=).
 author: npuops (@npuops)
 extends_documentation_fragment:
@@ -101,7 +102,8 @@ from ..module_utils.errors import InputError, NpuOpsError
 from ..module_utils.kube.connection import CONNECTION_OPTIONS, connect
 from ..module_utils.kube.job_finder import find_job, find_service
 from ..module_utils.kube.job_logs import save_from_cluster
-from ..module_utils.logs.archive import Packing, unpack
+from ..module_utils.kube.last_words import kept_pods
+from ..module_utils.logs.archive import Packing
 from ..module_utils.logs.layout import TRAIN_LOG, folder_name
 from ..module_utils.logs.wiring import log_folder_of, log_root_of
 from ..module_utils.ownership import new_run_id
@@ -125,7 +127,7 @@ ARGUMENTS: Result = {
 }
 
 
-def run(task: Task, fetch: Callable[[Result, Result, str], list[str]] | None = None) -> Result:
+def run(task: Task, fetch: Callable[[Result, Task, str], list[str]] | None = None) -> Result:
     """`fetch` works through `hosts`, which only the controller can do."""
     params, views = task.params, []
     if params["hosts"] and not fetch:
@@ -144,7 +146,9 @@ def run(task: Task, fetch: Callable[[Result, Result, str], list[str]] | None = N
     folder = folder_name(next(filter(None, map(log_folder_of, templates)), name), "The job's log folder")
     root = params["root"] or next(filter(None, map(log_root_of, templates)), None)
     root = root and os.path.abspath(root)
-    nodes = sorted({pod["spec"]["nodeName"] for view in views for pod in view.pods if pod["spec"].get("nodeName")})
+    kept = [one for view in views for one in kept_pods(view.job, task.scratch)]
+    pods = [*(pod for view in views for pod in view.pods), *(pod for pod, _folder in kept)]
+    nodes = sorted({pod["spec"]["nodeName"] for pod in pods if pod["spec"].get("nodeName")})
     result = {"changed": True, "nodes": nodes, "folder": folder, "root": root}
     if task.check_mode:
         return result
@@ -154,24 +158,25 @@ def run(task: Task, fetch: Callable[[Result, Result, str], list[str]] | None = N
         os.makedirs(params["dest"], exist_ok=True)
         with tempfile.TemporaryDirectory(dir=os.path.dirname(archive)) as scratch:
             if root and fetch:
-                packing.left_out += fetch(result, params, f"{scratch}/packed")
+                packing.left_out += fetch(result, task, f"{scratch}/packed")
             else:
-                packing.left_out.append("new device logs: exporting them takes SSH to the nodes and a log root")
+                packing.left_out.append(
+                    "new device logs, dmesg and npu_info: saving them takes SSH to the nodes and a log root"
+                )
             if os.path.exists(f"{scratch}/packed"):
-                packing.left_out += unpack(f"{scratch}/packed", f"{scratch}/share")
-                packing.add_folder(f"{scratch}/share", "")
+                packing.add_archive(f"{scratch}/packed", f"{scratch}/share")
             elif root:
                 packing.add_share(root, folder)
             else:
                 packing.left_out.append("the shared storage: no log root is known")
             if views:
                 has_console = {one.name.split("/")[1] for one in packing.entries if f"/{TRAIN_LOG}/" in one.name}
-                packing.left_out += save_from_cluster(client, views, f"{scratch}/cluster", has_console)
+                packing.left_out += save_from_cluster(client, views, kept, f"{scratch}/cluster", has_console)
                 packing.add_folder(f"{scratch}/cluster", "")
             if not packing.entries:
                 raise NpuOpsError(f"Found no log of {name}: {some(packing.left_out)}")
             with open(os.open(f"{scratch}/archive", os.O_WRONLY | os.O_CREAT, 0o600), "wb") as file:
-                packing.write(file, name, room, task.secrets)
+                packing.write(file, name, room, task.secrets, task.progress, scratch)
             os.replace(f"{scratch}/archive", archive)
     except (OSError, EOFError, tarfile.TarError) as error:
         raise NpuOpsError(f"Cannot write {archive}: {error}. Check dest, and the room on its disk.") from None

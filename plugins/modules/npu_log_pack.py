@@ -34,6 +34,11 @@ options:
     description: The most that the archive holds, before compression.
     type: str
     default: 1G
+  secrets:
+    description: Values to mask, in hexadecimal. As plain text, Ansible could mask a short one in the archive's path.
+    type: list
+    elements: str
+    default: []
 """
 
 EXAMPLES = r"""
@@ -44,27 +49,35 @@ EXAMPLES = r"""
 """
 
 RETURN = r"""
-archive:
-  description: Path of the archive on the host. The caller removes it.
+folder:
+  description: A temporary folder on the host. The caller removes it.
   returned: success
   type: str
+parts:
+  description: The files in it that together are the archive.
+  returned: success
+  type: list
+  elements: str
 """
 
-import os
+import shutil
 import tempfile
 
 from ..module_utils.discreet import DiscreetModule
 from ..module_utils.errors import NpuOpsError
-from ..module_utils.logs.archive import Packing
+from ..module_utils.logs.archive import Packing, split
 from ..module_utils.logs.layout import absolute_folder, folder_name
 from ..module_utils.task import Result, Task, run_module
 from ..module_utils.values import parse_size
+
+_PART_BYTES = 8 * 1024**2  # with become, Ansible holds a file that it fetches in memory, several times over
 
 ARGUMENTS: Result = {
     "argument_spec": {
         "root": {"type": "path", "required": True},
         "folder": {"type": "str", "required": True},
         "max_size": {"type": "str", "default": "1G"},
+        "secrets": {"type": "list", "elements": "str", "default": [], "no_log": True},
     },
 }
 
@@ -73,14 +86,16 @@ def run(task: Task) -> Result:
     name, room = folder_name(task.params["folder"], "folder"), parse_size(task.params["max_size"], "max_size")
     packing = Packing()
     packing.add_share(absolute_folder(task.params["root"], "root"), name)
-    descriptor, archive = tempfile.mkstemp(prefix="npuops-logs-", suffix=".tar.gz")
+    secrets = [bytes.fromhex(secret).decode() for secret in task.params["secrets"]]
+    folder = tempfile.mkdtemp(prefix="npuops-logs-")
     try:
-        with open(descriptor, "wb") as file:
-            packing.write(file, name, room)
+        with open(f"{folder}/archive", "wb") as file:
+            packing.write(file, name, room, secrets)
+        parts = split(f"{folder}/archive", _PART_BYTES)
     except OSError as error:
-        os.remove(archive)
-        raise NpuOpsError(f"Cannot write {archive}: {error.strerror}. Make room there, or lower max_size.") from None
-    return {"changed": True, "archive": archive}
+        shutil.rmtree(folder)
+        raise NpuOpsError(f"Cannot write in {folder}: {error.strerror}. Make room there, or lower max_size.") from None
+    return {"changed": True, "folder": folder, "parts": parts}
 
 
 def main() -> None:

@@ -3,19 +3,23 @@
 from __future__ import annotations
 
 import contextlib
+import itertools
 import os
 import shlex
+import shutil
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from ..module_utils.errors import NpuOpsError
 from ..module_utils.logs.layout import APP_LOG
-from ..module_utils.parallel import side_by_side
-from ..module_utils.task import Result
-from ..module_utils.text import last_lines, some
+from ..module_utils.npu.host import PATH_OPTIONS
+from ..module_utils.parallel import as_they_finish, side_by_side
+from ..module_utils.task import Result, Task
+from ..module_utils.text import counted, last_lines, some
 from .remote import Remote, Unreachable, require_in_inventory
 
 _ASKED_AT_ONCE = 4  # the first host that is asked will usually do
+_PROGRESS_SECONDS = 10
 
 
 class LogHosts:
@@ -52,47 +56,72 @@ class LogHosts:
                 )
         return [name for name in answering if name not in self.lost] if any(seen) else []
 
-    def fetch(self, job: Result, options: Mapping[str, Any], target: str) -> list[str]:
+    def fetch(self, job: Result, task: Task, target: str) -> list[str]:
         """Exports device logs, and brings the job's folder to `target` if any host can. Returns what is missing."""
-        root, gaps = job["root"], []
+        root, options, gaps = job["root"], task.params, []
         try:
             reader = self.reader(root)
             # The cluster forgets the nodes of pods that are gone, and a failed job's other pods are.
             listing = {"paths": [f"{root}/{APP_LOG}/{job['folder']}"], "file_type": "directory"}
             folders = self._remote.call(reader, "ansible.builtin.find", listing)["files"]
             nodes = sorted({*job["nodes"], *(os.path.basename(folder["path"]) for folder in folders)})
+            task.progress(f"Exporting the device logs of {counted(len(nodes), 'node')}.")
             gaps = self._export_device_logs(nodes, root, options["msnpureport"])
             packing = {"root": root, "folder": job["folder"], "max_size": options["max_size"]}
-            packed = self._remote.call(reader, "npuops.ascend.npu_log_pack", packing)["archive"]
+            packing["secrets"] = [secret.encode("utf-8", "replace").hex() for secret in task.secrets if len(secret) > 3]
+            packed = self._pack(task, reader, packing)
             try:
-                self._remote.call(reader, "ansible.builtin.fetch", {"src": packed, "dest": target, "flat": True})
+                self._fetch_parts(task, reader, packed["parts"], target)
             finally:
-                self._remove(reader, packed)
+                self._remove(reader, packed["folder"])
         except NpuOpsError as error:
             gaps.append(f"what the nodes hold: {_one_line(error)}")
         return gaps
 
+    def _pack(self, task: Task, name: str, arguments: Mapping[str, Any]) -> Result:
+        """A module on a host cannot show progress, so this shows that it is still at work."""
+        seconds = itertools.count(1)
+
+        def pack(host: str) -> Result:
+            return self._remote.call(host, "npuops.ascend.npu_log_pack", arguments)
+
+        def show() -> None:
+            waited = next(seconds)
+            if waited % _PROGRESS_SECONDS == 0:
+                task.progress(f"Packing the logs on {name} ({waited} s).")
+
+        ((_position, result),) = as_they_finish(pack, [name], on_quiet=show)
+        return result
+
+    def _fetch_parts(self, task: Task, name: str, parts: Sequence[str], target: str) -> None:
+        """`target` appears only when it is whole."""
+        with open(f"{target}.so-far", "wb") as whole:
+            for number, path in enumerate(parts, 1):
+                self._remote.call(name, "ansible.builtin.fetch", {"src": path, "dest": f"{target}.part", "flat": True})
+                with open(f"{target}.part", "rb") as part:
+                    shutil.copyfileobj(part, whole)
+                if number % 5 == 0:
+                    task.progress(f"Fetching the logs from {name}: {100 * number // len(parts)}%.")
+        os.replace(f"{target}.so-far", target)
+
     def _export_device_logs(self, nodes: Sequence[str], root: str, tool: str | None) -> list[str]:
         hosts = {str(self._hostvars[name].get("npu_node_name") or name): name for name in self._names}
+        arguments = {}
+        for node in set(nodes) & set(hosts):
+            npu_host = self._hostvars[hosts[node]].get("npu_host") or {}
+            given = {key: npu_host.get(key) for key in (*PATH_OPTIONS, "hccn_tool")}
+            given.update(root=root, node=node, msnpureport=tool)
+            arguments[node] = {name: value for name, value in given.items() if value}
 
-        def export(node: str) -> str | None:
+        def export(node: str) -> list[str]:
             if node not in hosts:
-                return "no host of the play has this name"
+                return [f"new device logs of {node}: no host of the play has this name"]
             try:
-                arguments = {"root": root, "node": node, "msnpureport": tool, "driver_dir": drivers[node]}
-                given = {name: value for name, value in arguments.items() if value}
-                self._remote.call(hosts[node], "npuops.ascend.npu_device_logs", given)
+                return self._remote.call(hosts[node], "npuops.ascend.npu_device_logs", arguments[node])["left_out"]
             except NpuOpsError as error:
-                return _one_line(error)
-            return None
+                return [f"new device logs of {node}: {_one_line(error)}"]
 
-        drivers = {
-            node: (self._hostvars[hosts[node]].get("npu_host") or {}).get("driver_dir")
-            for node in nodes
-            if node in hosts
-        }
-        problems = zip(nodes, side_by_side(export, nodes, self._remote.forks), strict=True)
-        return [f"new device logs of {node}: {problem}" for node, problem in problems if problem]
+        return [gap for gaps in side_by_side(export, nodes, self._remote.forks) for gap in gaps]
 
     def _look(self, names: Sequence[str], root: str) -> dict[str, bool]:
         """Of the hosts that answer, whether each has the tree."""

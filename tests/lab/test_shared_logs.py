@@ -45,7 +45,7 @@ def one_at_a_time(folder, role, **options):
 def files_in(folder):
     (path,) = folder.iterdir()
     with tarfile.open(path) as archive:
-        return {member.name.partition("/")[2]: archive.extractfile(member).read().decode() for member in archive}
+        return {member.name.partition("/")[2]: archive.extractfile(member).read().decode("gbk") for member in archive}
 
 
 @pytest.mark.slow
@@ -79,6 +79,8 @@ def test_a_failed_job_names_its_first_rank_frees_its_npus_and_leaves_an_archive(
         assert (
             f"{node}/process_log/plog-1.log" in files and f"{node}/device_log/hisi_logs/device-0/history.log" in files
         )
+        for moment in ("before", "after"):
+            assert "link status: UP" in files[f"{node}/environment_check/npu_info_{moment}.txt"]
     assert "no such dataset" in files[f"nodes/{pods[1]['node']}/pod_log/bert-worker-0.ascend.out"]
     assert {"events.txt", "objects.json", "left_out.txt"} <= set(files) and TOKEN not in str(files)
     assert "stopped" in (lab.shared / f"logs/app_log/bert/{pods[0]['node']}/train_log/rank-all.txt").read_text()
@@ -108,6 +110,35 @@ def test_a_failed_job_names_its_first_rank_frees_its_npus_and_leaves_an_archive(
     files = files_in(tmp_path / "api")
     assert "no such dataset" in files[f"nodes/{pods[1]['node']}/train_log/rank-all.bert-worker-0.txt"]
     assert f"{ROOT}/app_log/bert: No such file" in files["left_out.txt"]
+
+
+VICTIM_FIRST = r"""
+trap 'exit 143' TERM; printf 'rank %s \321\265\301\267 password=Huawei@123\n' $RANK
+[ "$RANK" = 1 ] || { sleep 3; echo timed out; exit 1; }
+sleep 3000 & wait
+"""
+
+
+def test_pods_that_are_deleted_when_their_job_fails_are_in_the_archive(lab, tmp_path):
+    job = {"name": "bert", "image": lab.image, "command": ["bash", "-c", VICTIM_FIRST], "replicas": 2, "npus": 4}
+    play = lab.run_tasks(
+        [
+            {"npuops.ascend.ascend_job": job | {"wait_for": "completed"}, "ignore_errors": True},
+            {
+                "npuops.ascend.npu_job_info": {"name": "bert"},
+                "register": "job",
+                "until": "job.pods | length == 1",
+                "retries": 30,
+                "delay": 1,
+            },
+            {"npuops.ascend.npu_job_logs": {"name": "bert", "dest": tmp_path / "now"}},
+        ]
+    )
+    assert play.rc == 0 and "Huawei" not in play.output, play.output
+    (culprit,) = [text for name, text in files_in(tmp_path / "now").items() if name.endswith("bert-worker-0.txt")]
+    assert culprit == "rank 1 训练 password=********\n"
+    lab.run_tasks([{"npuops.ascend.npu_job_logs": {"name": "bert", "dest": tmp_path / "later"}}])
+    assert "the log of bert-worker-0: the pod has been deleted" in files_in(tmp_path / "later")["left_out.txt"]
 
 
 @pytest.mark.slow
@@ -159,9 +190,11 @@ def test_a_pod_writes_to_each_kind_of_volume_and_does_not_start_without_it(lab):
     claim = {"accessModes": ["ReadWriteMany"], "resources": {"requests": {"storage": "1Gi"}}}
     lab.create("persistentvolumeclaims", {"metadata": {"name": "logs"}, "spec": claim})
     nfs = {"root": "/mnt/shared/export", "nfs_server": "nas"}
-    play = lab.run_tasks([job("lost", "/unmounted"), job("nfs", nfs), job("claim", {"claim": "logs"})])
+    new = job("new", {"root": "/mnt/shared/new", "create": True})
+    play = lab.run_tasks([job("lost", "/unmounted"), job("nfs", nfs), job("claim", {"claim": "logs"}), new])
+    assert "mkdir -p -m 1777 /unmounted/app_log" in play["lost"]["msg"]
     assert "hostPath type check failed" in play["lost"]["msg"] and "Timed out" not in play["lost"]["msg"]
-    for name, root in (("nfs", "export"), ("claim", "claims/default/logs")):
+    for name, root in (("nfs", "export"), ("new", "new"), ("claim", "claims/default/logs")):
         node = play[name]["pods"][0]["node"]
         assert "hello" in (lab.shared / root / f"app_log/{name}/{node}/train_log/rank-all.txt").read_text()
 

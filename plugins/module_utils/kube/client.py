@@ -6,10 +6,11 @@ and new releases refuse a number as a quantity, which every real manifest has.
 
 from __future__ import annotations
 
+import contextlib
 import json
 import threading
 import time
-from typing import Any, Callable, Dict, Iterator, Mapping
+from typing import IO, Any, Callable, Dict, Iterator, Mapping
 from urllib.parse import urlencode
 
 from ansible.module_utils.common.text.converters import to_text
@@ -122,6 +123,20 @@ class Client:
         path = f"{PODS.path(namespace, pod)}/log?{urlencode({'container': container, **query})}"
         response = self.retrying(lambda: self.send("get", "pods/log", "GET", path), 5)
         return to_text(response.data, errors="backslashreplace")
+
+    def save_log(self, namespace: str, pod: str, container: str, file: IO[bytes], **query: Any) -> None:
+        """Every byte of it, as it comes. What came before an error stays in the file."""
+        path = f"{PODS.path(namespace, pod)}/log?{urlencode({'container': container, **query})}"
+        response = self.retrying(lambda: self.send("get", "pods/log", "GET", path, preload_content=False), 5)
+        with contextlib.closing(response):
+            while True:
+                try:
+                    chunk = response.read(65536)
+                except Exception as error:  # urllib3, ssl and sockets each have their own
+                    raise ApiError(f"the stream broke before the log's end: {error}") from None
+                if not chunk:
+                    return
+                file.write(chunk)
 
     def resource_of(self, api_version: str, kind: str) -> Resource:
         try:

@@ -15,7 +15,7 @@ from ..jobs.kind import JobKind
 from ..jobs.pods import Trouble, in_rank_order, is_owned, is_ready, phase_of
 from ..jobs.waiting.causes import told_in_full, why_waiting
 from ..jobs.waiting.evidence import Cause, Outlook
-from ..logs.wiring import log_folder_of
+from ..logs.wiring import advice_on_missing_path, log_folder_of
 from ..text import last_lines, some
 from .client import ApiError, Client, Object
 from .job_checks import if_allowed, resource_of
@@ -147,7 +147,7 @@ def missing_host_path(client: Client, view: JobView) -> str | None:
     for event in _events_of(client, stuck):
         if "hostPath type check failed" in (event.get("message") or ""):
             who = f"Pod {stuck[0]['metadata']['name']} on {stuck[0]['spec']['nodeName']}"
-            return f"{who} cannot start: {event['message']}. Mount the storage on that node, or correct the path."
+            return f"{who} cannot start: {event['message']}. {advice_on_missing_path(stuck[0], event['message'])}"
     return None
 
 

@@ -30,6 +30,8 @@ class ContainerLogs:
             raise InputError(
                 "shared_logs: outside Kubernetes, mount the storage on the host and give its path as root."
             )
+        if storage.create:
+            raise InputError("shared_logs.create is for Kubernetes. On a host, run the role shared_logs instead.")
         top = f"{storage.root}/{APP_LOG}"
         if not os.path.isdir(top):
             raise InputError(f"shared_logs: {top} is missing. Mount the storage, and run the role shared_logs.")

@@ -11,6 +11,10 @@ from ..errors import InputError
 APP_LOG = "app_log"
 DEVICE_LOG = "device_log"
 TRAIN_LOG = "train_log"
+ENVIRONMENT = "environment_check"
+DMESG = "dmesg"
+# In a job's folder: each node's state before the job started. Not in the node's folder, which only its pods make.
+BEFORE = ".before"
 WORK = "ascend_work_path"
 CACHE = "ascend_cache_path"
 # Locked while a workload runs. Not the log itself: on SMB a lock bars writing.

@@ -29,7 +29,7 @@ VARIABLES = {
     "TRAIN_LOG_DIR": f"{IN_CONTAINER}/{TRAIN_LOG}",
 }
 _VOLUME, _PERF_VOLUME, _NODE_VARIABLE = "shared-logs", "ascend-perf", "NPU_NODE_NAME"
-_KEYS = ("root", "nfs_server", "claim", "job", "perf_dir")
+_KEYS = ("root", "nfs_server", "claim", "job", "perf_dir", "create")
 
 # The shell stays the command's parent: were it replaced, the container would end before tee wrote the last lines.
 # Its lock tells pruning that a silent workload still runs. A lock server that hangs must not delay it.
@@ -61,6 +61,7 @@ class Storage:
     nfs_server: str | None
     claim: str | None
     perf_dir: str | None
+    create: bool  # whether the kubelet may make app_log
 
     @classmethod
     def parse(cls, given: Any, job: Any) -> Storage:
@@ -71,6 +72,9 @@ class Storage:
         root, server, claim = (settings.get(key) or None for key in ("root", "nfs_server", "claim"))
         if bool(root) == bool(claim) or (claim and server):
             raise InputError("shared_logs needs root (with nfs_server for an export), or else claim. Give one of them.")
+        create = settings.get("create") or False
+        if not isinstance(create, bool) or (create and (server or claim)):
+            raise InputError("shared_logs.create is true or false, and only for a path on the nodes. Leave it out.")
         perf_dir = settings.get("perf_dir")
         if perf_dir is None and not server and not claim:
             perf_dir = PERF_DIR
@@ -80,6 +84,7 @@ class Storage:
             server and str(server),
             claim and str(claim),
             absolute_folder(perf_dir, "shared_logs.perf_dir") if perf_dir else None,
+            create,
         )
 
 
@@ -129,10 +134,23 @@ def log_root_of(template: Mapping[str, Any]) -> str | None:
     return None
 
 
+def advice_on_missing_path(pod: Mapping[str, Any], told: str) -> str:
+    """`told` is the kubelet's event about a hostPath."""
+    root = log_root_of(pod)
+    if not root or f"{root}/{APP_LOG}" not in told:
+        return "Mount the storage on that node, or correct the path."
+    return (
+        f"Either the folder {APP_LOG} has never been made, or that node does not have the storage mounted. The role "
+        f"shared_logs makes it over SSH. With no SSH, run `mkdir -p -m 1777 {root}/{APP_LOG}` once on the storage, or "
+        f"remove the job and give it shared_logs (train_job_shared_logs) as {{root: {root}, create: true}}."
+    )
+
+
 def _source(storage: Storage) -> Object:
     if storage.claim:
         return {"persistentVolumeClaim": {"claimName": storage.claim}}
     if storage.nfs_server:
         return {"nfs": {"server": storage.nfs_server, "path": f"{storage.root}/{APP_LOG}"}}
     # app_log exists only on the share, so a node that has not mounted it starts no pod.
-    return {"hostPath": {"path": f"{storage.root}/{APP_LOG}", "type": "Directory"}}
+    kind = "DirectoryOrCreate" if storage.create else "Directory"
+    return {"hostPath": {"path": f"{storage.root}/{APP_LOG}", "type": kind}}

@@ -17,6 +17,19 @@
         apply:
           ignore_unreachable: true  # the scheduler gives a node that is down no pod
 
+    - name: Save the state of the NPUs, to compare with after a failure
+      npuops.ascend.npu_device_logs:
+        root: "{{ shared_logs_root }}"
+        node: "{{ npu_node_name | default(inventory_hostname) }}"
+        before_job: "{{ _train_job_log_folder }}"
+        device_dir: "{{ npu_host.device_dir | default(omit, true) }}"
+        driver_dir: "{{ npu_host.driver_dir | default(omit, true) }}"
+        npu_smi: "{{ npu_host.npu_smi | default(omit, true) }}"
+        hccn_tool: "{{ npu_host.hccn_tool | default(omit, true) }}"
+      when: _train_job_checked.changed | default(false) and _train_job_checked.name is defined
+      failed_when: false  # the archive's left_out.txt will say that it is missing
+      ignore_unreachable: true
+
 - name: Run the job
   when: ansible_play_hosts[-1] in ansible_play_batch  # once under serial too, when every node is prepared
   block:

@@ -22,3 +22,6 @@ _train_job_arguments: >-
   {{ _train_job_general | combine(_train_job_short if train_job_image else {}, train_job_options)
      | dict2items | rejectattr('value', 'in', [none, '']) | items2dict }}
 _train_job_starts: "{{ train_job_state in ['present', 'restarted'] }}"
+# Under serial, only the first batch has checked the job.
+_train_job_checked: "{{ hostvars[ansible_play_hosts[0]].train_job_result | default({}) }}"
+_train_job_log_folder: "{{ _train_job_arguments.shared_logs.job | default(_train_job_checked.name, true) }}"
