@@ -51,7 +51,7 @@ def require_whole_inventory(action: ActionBase) -> None:
         for source in inventory._sources
         if source not in C.DEFAULT_HOST_LIST or os.path.exists(source)
     ]
-    parsed = {os.path.abspath(source) for source in inventory._inventory.processed_sources}
+    parsed = {os.path.abspath(source) for source in inventory._inventory.processed_sources if source}
     unparsed = [path for source in sources for path in _inventory_files(source) if os.path.abspath(path) not in parsed]
     if unparsed:
         raise InputError(

@@ -124,7 +124,7 @@ def test_pods_that_reach_each_other_at_once_need_one_stream_each_before_the_test
     with FaultyApi(lab, tmp_path, lambda request: before_exec() if request.is_exec else None) as api:
         _, report = run_bench(lab, tmp_path, hosts=SMALL[:3], kubeconfig=api.kubeconfig, preflight=False)
     assert report["verdict"] == "fit"
-    assert sum(request.is_exec for request in api.requests) == 3 + len(report["runs"])
+    assert sum(request.is_exec for request in api.requests) == 3 + len(report["runs"]) + len(report["exact_runs"])
 
 
 def test_a_peer_whose_sshd_never_answers_is_named_and_no_other_key_gets_in(lab, tmp_path):

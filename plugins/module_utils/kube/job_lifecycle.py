@@ -10,7 +10,7 @@ from typing import Any
 from ..errors import InputError, NpuOpsError
 from ..jobs import kind as states
 from ..jobs.bundle import Bundle, is_ours
-from ..jobs.changes import changes_between
+from ..jobs.changes import Change, changes_between
 from ..jobs.kind import JobKind
 from ..jobs.pods import is_leaving
 from ..ownership import marks
@@ -65,39 +65,64 @@ def plan_presence(
     """`state` is present, suspended or restarted."""
     changes = changes_between(live, bundle.job) if live else []
     plan = Plan(kind, Step(resource_of(kind), bundle.job, live, changes))
-    if live:
-        forbidden = [change.field for change in changes if not re.fullmatch(kind.changeable, change.field)]
-        if forbidden and not recreate and state != "restarted":
-            raise InputError(
-                f"{kind.title_of(live)} exists, and {kind.controller} does not let these fields change: "
-                f"{some(forbidden, 20)}. Set recreate: true to delete the job and create it anew, which ends its pods.",
-                fields=forbidden,
-            )
-        resumes = state == "present" and kind.state(live) in (states.SUSPENDING, states.SUSPENDED)
-        plan.replace = bool(forbidden) or state == "restarted" or (resumes and not kind.can_resume(live))
-        if plan.replace:
-            require_ours(kind, live, force)
-        plan.replace |= is_leaving(live)
-        plan.command = RESUME if resumes and not plan.replace else None
-    starts = live is None or plan.replace
-    if state == "suspended" and (starts or kind.state(live or {}) in (states.UNSEEN, states.ACTIVE)):
-        plan.command = SUSPEND
-        if live and not starts:
-            require_ours(kind, live, force, "suspend")
-
-    plan.companions = [plan_step(client, one, keep_rank_table=not starts) for one in bundle.companions]
-    if starts and not bundle.companions:
-        plan.companions = plan_fresh_rank_table(client, bundle.job)
     if live is None:
         require_free_name(client, kind, bundle.job)
-    if live and bundle.companions:
-        plan.companions += plan_removals(client, live, keep=bundle.companions)
+        plan.command = SUSPEND if state == "suspended" else None
+    else:
+        _plan_for_live_job(plan, live, state, recreate, force)
+    starts = live is None or plan.replace
+    plan.companions = _plan_companions(client, live, bundle, starts)
+
     brings_its_own = any(one["kind"] in ("Queue", "PriorityClass") for one in bundle.companions)
-    if (starts or any("priorityClassName" in change.path for change in changes)) and not brings_its_own:
+    changes_priority = any("priorityClassName" in change.path for change in changes)
+    if (starts or changes_priority) and not brings_its_own:
         require_queue_and_priority(client, kind, bundle.job)
     if plan.replace or (starts and bundle.companions and namespace_exists):
         _require_acceptable(client, kind, bundle)
     return plan
+
+
+def _plan_for_live_job(plan: Plan, live: Object, state: str, recreate: bool, force: bool) -> None:
+    """Decides whether the job is replaced, resumed or suspended. Whatever ends its pods must be ours to do."""
+    kind = plan.kind
+    changes = plan.job.changes if plan.job else []
+    forbidden = [change.field for change in changes if not re.fullmatch(kind.changeable, change.field)]
+    if forbidden and not recreate and state != "restarted":
+        raise InputError(
+            f"{kind.title_of(live)} exists, and {kind.controller} does not let these fields change: "
+            f"{some(forbidden, 20)}. Set recreate: true to delete the job and create it anew, which ends its pods.",
+            fields=forbidden,
+        )
+    resumes = state == "present" and kind.state(live) in (states.SUSPENDING, states.SUSPENDED)
+    if forbidden or state == "restarted" or (resumes and not kind.can_resume(live)):
+        require_ours(kind, live, force)
+        plan.replace = True
+    if is_leaving(live):
+        plan.replace = True
+
+    if plan.replace:
+        plan.command = SUSPEND if state == "suspended" else None
+        return
+    if any(map(_ends_pods, changes)):
+        require_ours(kind, live, force, "shrink")
+    if resumes:
+        plan.command = RESUME
+    elif state == "suspended" and kind.state(live) in (states.UNSEEN, states.ACTIVE):
+        require_ours(kind, live, force, "suspend")
+        plan.command = SUSPEND
+
+
+def _ends_pods(change: Change) -> bool:
+    return change.path[-1] == "replicas" and (change.after or 0) < (change.before or 0)
+
+
+def _plan_companions(client: Client, live: Object | None, bundle: Bundle, starts: bool) -> list[Step]:
+    if not bundle.companions:
+        return plan_fresh_rank_table(client, bundle.job) if starts else []
+    steps = [plan_step(client, one, keep_rank_table=not starts) for one in bundle.companions]
+    if live:
+        steps += plan_removals(client, live, keep=bundle.companions)
+    return steps
 
 
 def apply(client: Client, plan: Plan, timeout: float) -> Any:
