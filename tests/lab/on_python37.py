@@ -23,7 +23,7 @@ class AnsibleModule:
         sys.exit()
 
     def fail_json(self, **result):
-        self.exit_json(failed=True, **result)
+        AnsibleModule.exit_json(self, failed=True, **result)
 
 
 if __name__ == "__main__":
