@@ -23,7 +23,7 @@ from .job_checks import read_job
 from .job_hardware import find_targeting
 from .job_lifecycle import Plan, apply, plan_absence, plan_presence
 from .job_wait import COMPLETED, READY, SUSPENDED, Goal, read_view, wait_for, wait_until_gone
-from .last_words import keeping_last_words
+from .last_words import LastWords
 from .parking import plan_parking, read_parked
 
 _GENERAL_OPTIONS: dict[str, Object] = {
@@ -157,8 +157,13 @@ def _carry_out(client: Client, plan: Plan, task: Task, goal: Goal) -> JobView | 
     ended = kind.state(job) in states.ENDED
     if not params["wait"] or (ended and params["state"] == "suspended"):
         return read_view(client, kind, job)
-    with keeping_last_words(client, kind, job, task.scratch if goal.needs_pods else None):
+    last_words = LastWords(client, task.scratch)
+    goal = last_words.watching(goal)
+    try:
         return wait_for(client, kind, job, goal, params["wait_timeout"], task.progress, params["wait_for_npus"])
+    except NpuOpsError:
+        last_words.finish()
+        raise
 
 
 def _goal(params: Mapping[str, Any]) -> Goal:

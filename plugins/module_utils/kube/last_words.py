@@ -7,55 +7,59 @@ import glob
 import json
 import os
 import threading
-from typing import Iterator
+import time
+from dataclasses import replace
 
 from ..errors import NpuOpsError
-from ..jobs.kind import JobKind
-from ..jobs.pods import container_statuses, is_leaving, is_owned, phase_of
+from ..jobs.health import JobView
+from ..jobs.pods import container_statuses, is_leaving, phase_of
 from ..parallel import side_by_side
 from .client import Client, Object
-from .resources import PODS
-from .watch import Selection, Watch
+from .job_wait import Goal
 
 _AT_ONCE = 256  # a stream that is open outlives its pod, so as many as possible are opened at once
 _MOST_SECONDS = 60  # to finish reading, once the wait has ended
-_FOR_EVER = 366 * 86400
 _POD = "pod.json"
 
 
-@contextlib.contextmanager
-def keeping_last_words(client: Client, kind: JobKind, job: Object, scratch: str | None) -> Iterator[None]:
-    """While the caller waits for the job. Whatever fails here shows in the archive, as a pod whose log is missing."""
-    if not scratch:
-        yield
-        return
-    ended = threading.Event()
+class LastWords:
+    """Whatever fails here shows in the archive, as a pod whose log is missing."""
 
-    def keep() -> None:
-        metadata = job["metadata"]
-        kept: set[tuple[str, bool]] = set()
-        selection = Selection(PODS, metadata["namespace"], {"labelSelector": f"{kind.job_label}={metadata['name']}"})
-        with contextlib.suppress(NpuOpsError, OSError), Watch(client, pods=selection) as watch:
-            for _waited in watch.looks(_FOR_EVER):
-                is_last_look = ended.is_set()
-                pods = [pod for pod in watch.objects("pods") if is_owned(pod, job)]
-                new = [pod for pod in pods if _moment(pod) not in kept and phase_of(pod) != "Pending"]
-                if any(phase_of(pod) == "Failed" or is_leaving(pod) for pod in pods):
-                    kept.update(map(_moment, new))
-                    side_by_side(lambda pod: _keep_pod(client, pod, _folder_of(job, scratch)), new, _AT_ONCE)
-                if is_last_look:
-                    return
+    def __init__(self, client: Client, scratch: str | None) -> None:
+        self._client, self._scratch = client, scratch
+        self._read: set[tuple[str, bool]] = set()
+        self._readers: list[threading.Thread] = []
 
-    keeper = threading.Thread(target=keep, daemon=True)
-    keeper.start()
-    try:
-        yield
-    except NpuOpsError:
-        ended.set()
-        keeper.join(_MOST_SECONDS)
-        raise
-    finally:
-        ended.set()
+    def watching(self, goal: Goal) -> Goal:
+        """The same goal, which also shows us each view of the job that the wait sees."""
+
+        def reached(view: JobView) -> bool:
+            if goal.reached(view):
+                return True
+            self._look(view)
+            return False
+
+        return replace(goal, reached=reached) if self._scratch and goal.needs_pods else goal
+
+    def finish(self) -> None:
+        deadline = time.monotonic() + _MOST_SECONDS
+        for reader in self._readers:
+            reader.join(max(0, deadline - time.monotonic()))
+
+    def _look(self, view: JobView) -> None:
+        if not any(phase_of(pod) == "Failed" or is_leaving(pod) for pod in view.pods):
+            return
+        pods = [pod for pod in view.pods if _moment(pod) not in self._read and phase_of(pod) != "Pending"]
+        self._read.update(map(_moment, pods))
+        top = _folder_of(view.job, self._scratch)
+
+        def read() -> None:
+            with contextlib.suppress(OSError):
+                side_by_side(lambda pod: _keep_pod(self._client, pod, top), pods, _AT_ONCE)
+
+        if pods:
+            self._readers.append(threading.Thread(target=read, daemon=True))
+            self._readers[-1].start()
 
 
 def kept_pods(job: Object, scratch: str | None) -> list[tuple[Object, str]]:
@@ -79,15 +83,16 @@ def _folder_of(job: Object, scratch: str | None) -> str:
 def _keep_pod(client: Client, pod: Object, top: str) -> None:
     metadata = pod["metadata"]
     folder = f"{top}/{metadata['uid']}"
+    part = f"{folder}/{threading.get_ident()}.part"  # both readings of a pod may be under way
     os.makedirs(folder, 0o700, exist_ok=True)
     for status in reversed(container_statuses(pod)):  # init containers last
-        path = f"{folder}/{status['name']}"
+        path = f"{folder}/{status['name']}.log"
         with contextlib.suppress(NpuOpsError):
-            with open(f"{path}.part", "wb") as file:
+            with open(part, "wb") as file:
                 client.save_log(metadata["namespace"], metadata["name"], status["name"], file)
             # Of a container that is being removed, the kubelet may serve an excuse in place of the log.
-            if not os.path.exists(f"{path}.log") or os.path.getsize(f"{path}.part") > os.path.getsize(f"{path}.log"):
-                os.replace(f"{path}.part", f"{path}.log")
-    with open(f"{folder}/{_POD}.part", "w", encoding="utf-8") as text:
+            if not os.path.exists(path) or os.path.getsize(part) > os.path.getsize(path):
+                os.replace(part, path)
+    with open(part, "w", encoding="utf-8") as text:
         json.dump(pod, text)
-    os.replace(f"{folder}/{_POD}.part", f"{folder}/{_POD}")
+    os.replace(part, f"{folder}/{_POD}")
