@@ -4,7 +4,7 @@ VENV ?= .venv
 PYTEST = $(VENV)/bin/pytest --numprocesses 2 --dist loadfile
 export PATH := $(CURDIR)/$(VENV)/bin:$(PATH)
 
-.PHONY: setup prerequisites demo lab-up lab-down lint browser test test-all reference sanity bench
+.PHONY: setup prerequisites demo lab-up lab-down lint browser test test-all generate reference sanity galaxy-import bench
 
 setup: $(VENV)/installed
 
@@ -46,14 +46,25 @@ browser:
 test: prerequisites lint browser
 	$(PYTEST) -m "not slow"
 
-test-all: prerequisites lint browser sanity
+test-all: prerequisites lint browser sanity galaxy-import
 	$(PYTEST)
 
-reference: setup
-	$(VENV)/bin/python -m tools.reference
+generate: setup
+	$(VENV)/bin/python -m tools.generate
+
+reference: generate
 
 sanity: setup
 	$(VENV)/bin/python -m tools.sanity
+
+# galaxy-importer pins its own Ansible and linters, so it gets its own environment.
+.cache/galaxy-importer/installed:
+	$(PYTHON) -m venv $(@D)
+	$(@D)/bin/pip install --quiet galaxy-importer
+	touch $@
+
+galaxy-import: setup .cache/galaxy-importer/installed
+	$(VENV)/bin/python -m tools.galaxy_import .cache/galaxy-importer
 
 # The rival's collections. ansible-core 2.N goes with the ansible package N-7.
 .cache/rival: $(VENV)/installed

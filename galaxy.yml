@@ -22,5 +22,6 @@ build_ignore:
   - pyproject.toml
   - reports
   - requirements-dev.txt
+  - roles/*/variables.yml
   - tests
   - tools

@@ -13,14 +13,17 @@ options:
   docker_host:
     description: The engine's address as the host sees it. By default C(DOCKER_HOST), or the docker command's own.
     type: str
+    # fallback: DOCKER_HOST
   tls:
     description: Use TLS without verifying the engine. Also C(DOCKER_TLS).
     type: bool
     default: false
+    # fallback: DOCKER_TLS
   validate_certs:
     description: Use TLS and verify the engine. Also C(DOCKER_TLS_VERIFY).
     type: bool
     default: false
+    # fallback: DOCKER_TLS_VERIFY
   ca_path:
     description: The CA certificate. By default the one under C(DOCKER_CERT_PATH).
     type: path
@@ -34,4 +37,5 @@ options:
     description: Seconds to wait for one answer of the engine. Also C(DOCKER_TIMEOUT).
     type: int
     default: 120
+    # fallback: DOCKER_TIMEOUT
 """

@@ -23,6 +23,7 @@ options:
   registry_password:
     description: The password or token of O(registry_username).
     type: str
+    # no_log: true
   timeout:
     description: Seconds that each C(docker) command may take.
     type: int

@@ -66,6 +66,11 @@ options:
         export, or else C(claim). C(job) renames the job's folder, and C(perf_dir) is the node's folder for profiles.
       - With C(create) set to V(true), the kubelet makes C(app_log), even on a node where the storage is not mounted.
     type: raw
+"""
+
+    # The options that build a manifest. Each needs `image`.
+    SHORT_FORM = r"""
+options:
   image:
     description: Container image. With it the manifest is built from the options below.
     type: str
@@ -116,6 +121,7 @@ options:
     description: Names of Secrets with registry logins.
     type: list
     elements: str
+    # no_log: false
   framework:
     description:
       - Makes it a training job, with MindCluster's labels and a rank table, that frees its NPUs when a pod fails.

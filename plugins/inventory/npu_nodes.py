@@ -62,12 +62,13 @@ from ansible.errors import AnsibleParserError
 from ansible.module_utils.common.arg_spec import ArgumentSpecValidator
 from ansible.plugins.inventory import BaseInventoryPlugin, Cacheable, Constructable
 
+from ..module_utils.base.argument_specs import KUBERNETES_OPTIONS
 from ..module_utils.errors import NpuOpsError
 from ..module_utils.jobs.hardware_labels import architecture_of
 from ..module_utils.jobs.node_faults import NodeFault
 from ..module_utils.jobs.nodes import NpuNode
 from ..module_utils.jobs.quarantine import FAULTY
-from ..module_utils.kube.connection import CONNECTION_OPTIONS, client_for
+from ..module_utils.kube.connection import client_for
 from ..module_utils.kube.node_records import Place, read_node_records, read_places
 from ..module_utils.kube.resources import NODES
 from ..module_utils.npu.resource_names import require_card_resource
@@ -111,8 +112,8 @@ class InventoryModule(BaseInventoryPlugin, Constructable, Cacheable):
 
     def _connection_options(self) -> dict[str, Any]:
         """Through the modules' own rules, so that the same environment variables apply."""
-        given = plain_arguments({option: self.get_option(option) for option in CONNECTION_OPTIONS})
-        options = ArgumentSpecValidator(CONNECTION_OPTIONS).validate(given).validated_parameters
+        given = plain_arguments({option: self.get_option(option) for option in KUBERNETES_OPTIONS})
+        options = ArgumentSpecValidator(KUBERNETES_OPTIONS).validate(given).validated_parameters
         if isinstance(options["kubeconfig"], str):
             options["kubeconfig"] = os.path.abspath(os.path.expanduser(options["kubeconfig"]))
         return options

@@ -20,6 +20,7 @@ author: npuops (@npuops)
 extends_documentation_fragment:
   - npuops.ascend.kubernetes
   - npuops.ascend.job
+  - npuops.ascend.job.short_form
   - npuops.ascend.support
 """
 
@@ -87,12 +88,13 @@ fields:
   elements: str
 """
 
+from ..module_utils.base.argument_specs import ASCEND_JOB_OPTIONS
 from ..module_utils.discreet import DiscreetModule
 from ..module_utils.jobs.ascend import ASCEND_JOB
 from ..module_utils.kube.job_task import job_arguments, run_job_task
 from ..module_utils.task import Result, Task, run_module
 
-ARGUMENTS = job_arguments({})
+ARGUMENTS = job_arguments(ASCEND_JOB_OPTIONS)
 
 
 def run(task: Task) -> Result:

@@ -125,6 +125,7 @@ options:
     type: list
     elements: str
     default: []
+    # no_log: false
   quarantine:
     description:
       - How to mark faulty nodes, the worst first.
@@ -194,46 +195,11 @@ plan:
   elements: str
 """
 
+from ..module_utils.base.argument_specs import HCCL_BENCH_OPTIONS
 from ..module_utils.discreet import DiscreetModule
-from ..module_utils.hccl.options import MEASURING_OPTIONS
-from ..module_utils.jobs.quarantine import MARKS
-from ..module_utils.kube.connection import CONNECTION_OPTIONS
 
 ARGUMENTS = {
-    "argument_spec": {
-        **CONNECTION_OPTIONS,
-        **MEASURING_OPTIONS,
-        "hosts": {"type": "list", "elements": "str", "required": True},
-        "known_good": {"type": "list", "elements": "str", "default": []},
-        "image": {"type": "raw"},
-        "max_bytes": {"type": "str", "default": "256M"},
-        "preflight": {"type": "bool", "default": True},
-        "min_busbw_inside": {"type": "raw"},
-        "min_busbw_across": {"type": "raw"},
-        "baseline": {"type": "path"},
-        "tolerance": {"type": "float", "default": 0.1},
-        "rules": {"type": "list", "elements": "raw", "default": []},
-        "leaf_label": {"type": "str", "default": "npuops.ascend/leaf"},
-        "max_cross_leaf_tests": {"type": "int"},
-        "time_budget": {"type": "int", "default": 3600},
-        "start_timeout": {"type": "int", "default": 900},
-        "ssh_timeout": {"type": "int", "default": 60},
-        "settle_time": {"type": "int", "default": 10},
-        "ssh_port": {"type": "int"},
-        "report_dir": {"type": "path", "default": "reports"},
-        "note": {"type": "str"},
-        "queue": {"type": "str", "default": "default"},
-        "priority_class": {"type": "str"},
-        "resource": {"type": "str"},
-        "resources": {"type": "dict"},
-        "tolerations": {"type": "list", "elements": "raw", "default": []},
-        "host_network": {"type": "bool", "default": False},
-        "image_pull_policy": {"type": "str", "choices": ["Always", "IfNotPresent", "Never"]},
-        "image_pull_secrets": {"type": "list", "elements": "str", "default": [], "no_log": False},
-        "quarantine": {"type": "list", "elements": "str", "default": [], "choices": MARKS},
-        "quarantine_max_share": {"type": "float", "default": 0.1},
-        "quarantine_allow_one": {"type": "bool", "default": False},
-    },
+    "argument_spec": HCCL_BENCH_OPTIONS,
     "supports_check_mode": True,
 }
 

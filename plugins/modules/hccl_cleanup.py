@@ -60,23 +60,16 @@ run_ids:
   elements: str
 """
 
+from ..module_utils.base.argument_specs import HCCL_CLEANUP_OPTIONS
 from ..module_utils.discreet import DiscreetModule
 from ..module_utils.jobs.names import require_dns_label
-from ..module_utils.kube.connection import CONNECTION_OPTIONS, connect
+from ..module_utils.kube.connection import connect
 from ..module_utils.kube.nodes import read_nodes
 from ..module_utils.kube.runs import left_by_dead_runs
 from ..module_utils.task import Result, Task, run_module
 
 ARGUMENTS = {
-    "argument_spec": {
-        **CONNECTION_OPTIONS,
-        "launcher": {"type": "str", "default": "volcano", "choices": ["volcano", "docker", "host"]},
-        "hosts": {"type": "list", "elements": "str"},
-        "docker_host": {"type": "str"},
-        "namespace": {"type": "str", "default": "default"},
-        "run_ids": {"type": "list", "elements": "str", "default": []},
-        "wait_timeout": {"type": "int", "default": 120},
-    },
+    "argument_spec": HCCL_CLEANUP_OPTIONS,
     "required_if": [("launcher", "docker", ["hosts"]), ("launcher", "host", ["hosts"])],
     "supports_check_mode": True,
 }

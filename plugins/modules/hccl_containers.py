@@ -48,6 +48,7 @@ containers:
 
 from ansible.module_utils.basic import AnsibleModule
 
+from ..module_utils.base.argument_specs import HCCL_CONTAINERS_OPTIONS
 from ..module_utils.engine.client import npus_of
 from ..module_utils.engine.connect import connect
 from ..module_utils.engine.spec import recorded
@@ -68,12 +69,7 @@ def run(task: Task) -> Result:
 
 
 def main() -> None:
-    options = {
-        "docker_host": {"type": "str"},
-        "device_dir": {"type": "path", "default": "/dev"},
-        "remove": {"type": "list", "elements": "str", "default": []},
-    }
-    run_module(AnsibleModule(argument_spec=options), run)
+    run_module(AnsibleModule(argument_spec=HCCL_CONTAINERS_OPTIONS), run)
 
 
 if __name__ == "__main__":

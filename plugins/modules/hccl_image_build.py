@@ -100,28 +100,15 @@ archive:
 import os
 from typing import Any
 
+from ..module_utils.base.argument_specs import HCCL_IMAGE_BUILD_OPTIONS
 from ..module_utils.discreet import DiscreetModule
 from ..module_utils.image import deliver
 from ..module_utils.image.build import Recipe, base_id, build, built_from, fingerprint
-from ..module_utils.image.cli import Docker, docker_of_task, registry_options
+from ..module_utils.image.cli import Docker, docker_of_task
 from ..module_utils.task import Result, Task, run_module
 
 ARGUMENTS: dict[str, Any] = {
-    "argument_spec": {
-        **registry_options(),
-        "base": {"type": "str", "required": True},
-        "architecture": {"type": "str", "required": True, "choices": ["aarch64", "x86_64"]},
-        "dockerfile": {"type": "str", "required": True},
-        "scripts": {"type": "dict", "required": True},
-        "files": {"type": "list", "elements": "path", "default": []},
-        "work_dir": {"type": "path", "default": "~/.cache/npuops/hccl_image"},
-        "package_mirror": {"type": "str"},
-        "proxy": {"type": "str"},
-        "no_proxy": {"type": "str"},
-        "network": {"type": "str"},
-        "push": {"type": "bool", "default": True},
-        "archive": {"type": "path"},
-    },
+    "argument_spec": HCCL_IMAGE_BUILD_OPTIONS,
     "required_together": [("registry_username", "registry_password")],
     "supports_check_mode": True,
 }

@@ -78,25 +78,11 @@ failed_nodes:
 
 from typing import Any
 
+from ..module_utils.base.argument_specs import HCCL_IMAGE_DISTRIBUTE_OPTIONS
 from ..module_utils.discreet import DiscreetModule
 
 ARGUMENTS: dict[str, Any] = {
-    "argument_spec": {
-        "hosts": {"type": "list", "elements": "str", "required": True},
-        "reference": {"type": "str", "required": True},
-        "images": {
-            "type": "list",
-            "elements": "dict",
-            "required": True,
-            "options": {
-                "architecture": {"type": "str", "required": True},
-                "layers": {"type": "list", "elements": "str", "required": True},
-                "archive": {"type": "path", "required": True},
-            },
-        },
-        "runtime": {"type": "str", "choices": ["auto", "docker", "containerd"], "default": "auto"},
-        "timeout": {"type": "int", "default": 14400},
-    },
+    "argument_spec": HCCL_IMAGE_DISTRIBUTE_OPTIONS,
     "supports_check_mode": True,
 }
 

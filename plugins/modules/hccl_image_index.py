@@ -40,13 +40,14 @@ reference:
 
 from typing import Any
 
+from ..module_utils.base.argument_specs import HCCL_IMAGE_INDEX_OPTIONS
 from ..module_utils.discreet import DiscreetModule
-from ..module_utils.image.cli import docker_of_task, registry_options
+from ..module_utils.image.cli import docker_of_task
 from ..module_utils.image.deliver import join
 from ..module_utils.task import Result, Task, run_module
 
 ARGUMENTS: dict[str, Any] = {
-    "argument_spec": {**registry_options(), "tags": {"type": "list", "elements": "str", "required": True}},
+    "argument_spec": HCCL_IMAGE_INDEX_OPTIONS,
     "required_together": [("registry_username", "registry_password")],
     "supports_check_mode": True,
 }

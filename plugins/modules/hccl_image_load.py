@@ -61,19 +61,14 @@ runtimes:
 import platform
 from typing import Any
 
+from ..module_utils.base.argument_specs import HCCL_IMAGE_LOAD_OPTIONS
 from ..module_utils.discreet import DiscreetModule
 from ..module_utils.errors import InputError, NpuOpsError
 from ..module_utils.image.deliver import is_loaded, load, running_runtimes
 from ..module_utils.task import Result, Task, run_module
 
 ARGUMENTS: dict[str, Any] = {
-    "argument_spec": {
-        "reference": {"type": "str", "required": True},
-        "layers": {"type": "dict", "required": True},
-        "src": {"type": "path"},
-        "runtime": {"type": "str", "choices": ["auto", "docker", "containerd"], "default": "auto"},
-        "timeout": {"type": "int", "default": 14400},
-    },
+    "argument_spec": HCCL_IMAGE_LOAD_OPTIONS,
     "supports_check_mode": True,
 }
 

@@ -118,6 +118,7 @@ import re
 from typing import Any
 from urllib.parse import unquote
 
+from ..module_utils.base.argument_specs import HCCL_IMAGE_PLAN_OPTIONS
 from ..module_utils.discreet import DiscreetModule
 from ..module_utils.errors import InputError
 from ..module_utils.image.download import download, is_intact
@@ -127,33 +128,7 @@ from ..module_utils.image.sites import on_controller, site_of
 from ..module_utils.task import Result, Task, run_module
 
 ARGUMENTS: dict[str, Any] = {
-    "argument_spec": {
-        "name": {"type": "str", "required": True},
-        "tag": {"type": "str"},
-        "base": {"type": "str", "required": True},
-        "base_has_cann": {"type": "bool"},
-        "build_hosts": {"type": "list", "elements": "str", "default": ["localhost"]},
-        "architectures": {"type": "list", "elements": "str", "required": True},
-        "delivery": {"type": "str", "choices": ["registry", "archive", "none"], "default": "registry"},
-        "installer_dir": {"type": "path"},
-        "installer_urls": {
-            "type": "list",
-            "elements": "dict",
-            "default": [],
-            "options": {
-                "url": {"type": "str", "required": True},
-                "checksum": {"type": "str", "required": True},
-                "headers": {"type": "dict"},
-            },
-        },
-        "work_dir": {"type": "str", "default": "~/.cache/npuops/hccl_image"},
-        "proxy": {"type": "str"},
-        "no_proxy": {"type": "str"},
-        "cann_version": {"type": "str"},
-        "model": {"type": "str"},
-        "mpi": {"type": "str", "choices": ["mpich", "openmpi"]},
-        "packages": {"type": "list", "elements": "str", "default": []},
-    },
+    "argument_spec": HCCL_IMAGE_PLAN_OPTIONS,
     "supports_check_mode": True,
 }
 

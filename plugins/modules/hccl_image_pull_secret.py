@@ -36,6 +36,7 @@ options:
     description: Its password or token.
     type: str
     required: true
+    # no_log: true
 """
 
 EXAMPLES = r"""
@@ -58,24 +59,18 @@ import base64
 import json
 from typing import Any
 
+from ..module_utils.base.argument_specs import HCCL_IMAGE_PULL_SECRET_OPTIONS
 from ..module_utils.discreet import DiscreetModule
 from ..module_utils.errors import InputError
 from ..module_utils.image.cli import registry_login
 from ..module_utils.jobs.bundle import is_ours
-from ..module_utils.kube.connection import CONNECTION_OPTIONS, connect
+from ..module_utils.kube.connection import connect
 from ..module_utils.kube.resources import SECRETS
 from ..module_utils.ownership import marks
 from ..module_utils.task import Result, Task, run_module
 
 ARGUMENTS: dict[str, Any] = {
-    "argument_spec": {
-        **CONNECTION_OPTIONS,
-        "name": {"type": "str", "required": True},
-        "namespace": {"type": "str", "default": "default"},
-        "image": {"type": "str", "required": True},
-        "registry_username": {"type": "str", "required": True},
-        "registry_password": {"type": "str", "required": True, "no_log": True},
-    },
+    "argument_spec": HCCL_IMAGE_PULL_SECRET_OPTIONS,
     "supports_check_mode": True,
 }
 

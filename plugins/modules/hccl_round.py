@@ -40,12 +40,13 @@ runs:
 
 from ansible.module_utils.basic import AnsibleModule
 
+from ..module_utils.base.argument_specs import HCCL_ROUND_OPTIONS
 from ..module_utils.launch.round import run_round
 from ..module_utils.task import run_module
 
 
 def main() -> None:
-    module = AnsibleModule(argument_spec={"round": {"type": "dict", "required": True}})
+    module = AnsibleModule(argument_spec=HCCL_ROUND_OPTIONS)
     run_module(module, lambda task: {"runs": run_round(task.params["round"])})
 
 

@@ -162,41 +162,22 @@ rc:
 import glob
 from dataclasses import asdict
 
+from ..module_utils.base.argument_specs import HCCL_TEST_OPTIONS
 from ..module_utils.discreet import DiscreetModule
 from ..module_utils.errors import InputError, NpuOpsError
-from ..module_utils.hccl.collective import ACCELERATORS, REDUCTIONS, Collective
+from ..module_utils.hccl.collective import Collective
 from ..module_utils.hccl.mpirun import Measurement, require_interface_name
-from ..module_utils.hccl.options import LONGEST_SECONDS, MEASURING_OPTIONS, MOST_NPUS_A_NODE
+from ..module_utils.hccl.options import LONGEST_SECONDS, MOST_NPUS_A_NODE
 from ..module_utils.hccl.output import locate_ranks, with_ranks_named
 from ..module_utils.hccl.variables import parse_hccl_environment
-from ..module_utils.kube.connection import CONNECTION_OPTIONS, connect
+from ..module_utils.kube.connection import connect
 from ..module_utils.launch.single import site_from_here, site_in_job
 from ..module_utils.launch.site import Run
 from ..module_utils.task import Result, Task, run_module
 from ..module_utils.values import parse_npu_ids, require_distinct, require_range
 
 ARGUMENTS = {
-    "argument_spec": {
-        **CONNECTION_OPTIONS,
-        **MEASURING_OPTIONS,
-        "hosts": {"type": "list", "elements": "str"},
-        "job": {"type": "str"},
-        "image": {"type": "str"},
-        "container": {"type": "str"},
-        "address": {"type": "str"},
-        "npus": {"type": "raw"},
-        "max_bytes": {"type": "str", "default": "64M"},
-        "step_factor": {"type": "float"},
-        "step_bytes": {"type": "str"},
-        "reduction": {"type": "str", "default": "sum", "choices": REDUCTIONS},
-        "root": {"type": "int", "default": 0},
-        "check": {"type": "raw", "default": True},
-        "zero_copy": {"type": "bool", "default": False},
-        "symmetric_memory": {"type": "bool", "default": False},
-        "device_time_only": {"type": "bool", "default": False},
-        "nslb": {"type": "bool", "default": False},
-        "accelerator": {"type": "str", "choices": ACCELERATORS},
-    },
+    "argument_spec": HCCL_TEST_OPTIONS,
     "required_if": [("launcher", "volcano", ["job"]), ("launcher", "docker", ["image", "container"], True)],
     "mutually_exclusive": [("job", "image", "container")],
     "supports_check_mode": True,

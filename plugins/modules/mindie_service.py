@@ -110,6 +110,7 @@ options:
     description: Names of Secrets with registry logins.
     type: list
     elements: str
+    # no_log: false
   queue:
     description: Volcano queue.
     type: str
@@ -201,51 +202,13 @@ files:
   elements: str
 """
 
+from ..module_utils.base.argument_specs import MINDIE_SERVICE_OPTIONS
 from ..module_utils.discreet import DiscreetModule
-from ..module_utils.kube.connection import CONNECTION_OPTIONS
 from ..module_utils.kube.service_task import run_service_task
 from ..module_utils.task import Result, Task, run_module
 
-_ONE = {"type": "int", "default": 1}
-_DICT = {"type": "dict"}
-_SERVER = {
-    "instances": _ONE,
-    "nodes": _ONE,
-    "npus": {"type": "int"},
-    "memory": {"type": "str"},
-    "sp_block": {"type": "int"},
-    "pod_template": _DICT,
-}
-_MANAGER = {"replicas": _ONE, "pod_template": _DICT}
-
 ARGUMENTS: Result = {
-    "argument_spec": {
-        **CONNECTION_OPTIONS,
-        "job_id": {"type": "str", "required": True},
-        "namespace": {"type": "str"},
-        "state": {"type": "str", "default": "present", "choices": ["present", "absent", "rendered"]},
-        "dest": {"type": "path"},
-        "image": {"type": "str"},
-        "model_path": {"type": "str"},
-        "hardware": {"type": "str", "choices": ["a2", "a2-16", "a3", "a3-super-pod"]},
-        "release_dir": {"type": "path"},
-        "prefill": {"type": "dict", "default": {}, "options": _SERVER},
-        "decode": {"type": "dict", "default": {}, "options": _SERVER},
-        "controller": {"type": "dict", "default": {}, "options": _MANAGER},
-        "coordinator": {"type": "dict", "default": {}, "options": _MANAGER},
-        "env": _DICT,
-        "pod_template": _DICT,
-        "node_selector": _DICT,
-        "tolerations": {"type": "list", "elements": "dict"},
-        "image_pull_secrets": {"type": "list", "elements": "str", "no_log": False},
-        "queue": {"type": "str", "default": "default"},
-        "shared_logs": {"type": "raw"},
-        "service_type": {"type": "str", "default": "NodePort", "choices": ["NodePort", "ClusterIP", "LoadBalancer"]},
-        "node_port": {"type": "int"},
-        "recreate": {"type": "bool", "default": False},
-        "wait": {"type": "bool", "default": True},
-        "wait_timeout": {"type": "int", "default": 3600},
-    },
+    "argument_spec": MINDIE_SERVICE_OPTIONS,
     "required_if": [("state", "rendered", ["dest"])],
     "supports_check_mode": True,
 }

@@ -87,19 +87,15 @@ active_jobs:
   elements: str
 """
 
+from ..module_utils.base.argument_specs import NPU_CLUSTER_INFO_OPTIONS
 from ..module_utils.discreet import DiscreetModule
 from ..module_utils.kube.cluster_survey import survey
-from ..module_utils.kube.connection import CONNECTION_OPTIONS, connect
+from ..module_utils.kube.connection import connect
 from ..module_utils.npu.resource_names import require_card_resource
 from ..module_utils.task import Result, Task, run_module
 
 ARGUMENTS: Result = {
-    "argument_spec": {
-        **CONNECTION_OPTIONS,
-        "nodes": {"type": "list", "elements": "str"},
-        "resource": {"type": "str"},
-        "skip": {"type": "list", "elements": "str", "default": []},
-    },
+    "argument_spec": NPU_CLUSTER_INFO_OPTIONS,
     "supports_check_mode": True,
 }
 

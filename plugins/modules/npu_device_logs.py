@@ -71,21 +71,14 @@ left_out:
 
 from ansible.module_utils.basic import AnsibleModule
 
+from ..module_utils.base.argument_specs import NPU_DEVICE_LOGS_OPTIONS
 from ..module_utils.logs.device import export, note_state, note_state_before
 from ..module_utils.logs.layout import absolute_folder, folder_name
-from ..module_utils.npu.host import PATH_OPTIONS, Paths
+from ..module_utils.npu.host import Paths
 from ..module_utils.task import Result, Task, run_module
 
 ARGUMENTS: Result = {
-    "argument_spec": {
-        "root": {"type": "path", "required": True},
-        "node": {"type": "str", "required": True},
-        **PATH_OPTIONS,
-        "hccn_tool": {"type": "path"},
-        "before_job": {"type": "str"},
-        "msnpureport": {"type": "path"},
-        "timeout": {"type": "int", "default": 600},
-    },
+    "argument_spec": NPU_DEVICE_LOGS_OPTIONS,
 }
 
 

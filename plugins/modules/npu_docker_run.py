@@ -61,6 +61,7 @@ options:
   registry_password:
     description: Its password.
     type: str
+    # no_log: true
   user:
     description: The user in the container. It also gets the devices' group.
     type: str
@@ -169,47 +170,13 @@ state:
   type: str
 """
 
+from ..module_utils.base.argument_specs import NPU_DOCKER_RUN_OPTIONS
 from ..module_utils.discreet import DiscreetModule
-from ..module_utils.engine.client import ENGINE_OPTIONS
 from ..module_utils.engine.lifecycle import Lifecycle
-from ..module_utils.npu.host import PATH_OPTIONS
 from ..module_utils.task import run_module
 
 ARGUMENTS = {
-    "argument_spec": {
-        **ENGINE_OPTIONS,
-        **PATH_OPTIONS,
-        "name": {"type": "str", "required": True},
-        "image": {"type": "str"},
-        "state": {"type": "str", "default": "started", "choices": ["present", "started", "stopped", "absent"]},
-        "npus": {"type": "raw", "default": "all"},
-        "command": {"type": "raw"},
-        "entrypoint": {"type": "str"},
-        "pull": {"type": "str", "default": "missing", "choices": ["missing", "always", "never"]},
-        "pull_timeout": {"type": "int", "default": 7200},
-        "tag": {"type": "str"},
-        "registry_username": {"type": "str"},
-        "registry_password": {"type": "str", "no_log": True},
-        "user": {"type": "str"},
-        "working_dir": {"type": "str"},
-        "env": {"type": "dict"},
-        "labels": {"type": "dict"},
-        "volumes": {"type": "list", "elements": "str", "default": []},
-        "devices": {"type": "list", "elements": "str", "default": []},
-        "ipc_mode": {"type": "str"},
-        "network_mode": {"type": "str"},
-        "ports": {"type": "list", "elements": "str", "default": []},
-        "ulimits": {"type": "list", "elements": "str", "default": []},
-        "shm_size": {"type": "str"},
-        "restart_policy": {"type": "str", "default": "no", "choices": ["no", "on-failure", "always", "unless-stopped"]},
-        "privileged": {"type": "bool", "default": False},
-        "ascend_runtime": {"type": "bool", "default": False},
-        "share": {"type": "bool", "default": False},
-        "force": {"type": "bool", "default": False},
-        "check_npus": {"type": "bool", "default": False},
-        "shared_logs": {"type": "raw"},
-        "stop_timeout": {"type": "int", "default": 10},
-    },
+    "argument_spec": NPU_DOCKER_RUN_OPTIONS,
     "required_together": [("registry_username", "registry_password")],
     "supports_check_mode": True,
 }

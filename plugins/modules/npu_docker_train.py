@@ -100,25 +100,13 @@ last_lines:
   type: str
 """
 
+from ..module_utils.base.argument_specs import NPU_DOCKER_TRAIN_OPTIONS
 from ..module_utils.discreet import DiscreetModule
-from ..module_utils.engine.client import ENGINE_OPTIONS
 from ..module_utils.engine.training import Training
 from ..module_utils.task import run_module
 
 ARGUMENTS = {
-    "argument_spec": {
-        **ENGINE_OPTIONS,
-        "container": {"type": "str", "required": True},
-        "name": {"type": "str", "default": "train"},
-        "state": {"type": "str", "default": "started", "choices": ["started", "stopped", "reported", "validated"]},
-        "command": {"type": "raw"},
-        "working_dir": {"type": "str"},
-        "env": {"type": "dict"},
-        "log_file": {"type": "str"},
-        "busy_npus": {"type": "raw"},
-        "wait_timeout": {"type": "int", "default": 600},
-        "stop_timeout": {"type": "int", "default": 30},
-    },
+    "argument_spec": NPU_DOCKER_TRAIN_OPTIONS,
     "required_if": [("state", "started", ["command"]), ("state", "validated", ["command"])],
     "supports_check_mode": True,
 }

@@ -117,20 +117,16 @@ ansible_facts:
 
 from ansible.module_utils.basic import AnsibleModule
 
+from ..module_utils.base.argument_specs import NPU_FACTS_OPTIONS
 from ..module_utils.errors import InputError
 from ..module_utils.launch.local import shell_here
-from ..module_utils.npu.by_shell import CALL_SECONDS, gather
-from ..module_utils.npu.host import PATH_OPTIONS, Paths
+from ..module_utils.npu.by_shell import gather
+from ..module_utils.npu.host import Paths
 from ..module_utils.task import Result, Task, run_module
 from ..module_utils.values import require_range
 
 ARGUMENTS = {
-    "argument_spec": {
-        **PATH_OPTIONS,
-        "gather_subset": {"type": "list", "elements": "str", "default": ["all"]},
-        "hccn_tool": {"type": "path"},
-        "timeout": {"type": "int", "default": CALL_SECONDS},
-    },
+    "argument_spec": NPU_FACTS_OPTIONS,
     "supports_check_mode": True,
 }
 _SUBSETS = ("devices", "versions", "ports")

@@ -77,12 +77,13 @@ table:
   elements: str
 """
 
+from ..module_utils.base.argument_specs import NPU_HARDWARE_LABELS_OPTIONS
 from ..module_utils.discreet import DiscreetModule
 from ..module_utils.errors import InputError
 from ..module_utils.jobs.hardware_labels import MANAGER_LABELS, architecture_of, has_own_type, identify, labels_for
 from ..module_utils.jobs.node_changes import NodeWish, parse_label_wishes
 from ..module_utils.jobs.nodes import NpuNode
-from ..module_utils.kube.connection import CONNECTION_OPTIONS, connect
+from ..module_utils.kube.connection import connect
 from ..module_utils.kube.nodes import add_holders, change_nodes, changes_as_result, read_nodes, require_known
 from ..module_utils.npu.hardware import ACCELERATOR_TYPE, MODEL_NAMES, Model, model_named
 from ..module_utils.task import Result, Task, run_module
@@ -90,21 +91,7 @@ from ..module_utils.text import columns, some
 from ..module_utils.values import require_distinct
 
 ARGUMENTS = {
-    "argument_spec": {
-        **CONNECTION_OPTIONS,
-        "nodes": {
-            "type": "list",
-            "elements": "dict",
-            "required": True,
-            "options": {
-                "name": {"type": "str", "required": True},
-                "facts": {"type": "dict"},
-                "hardware": {"type": "str"},
-                "labels": {"type": "dict"},
-            },
-        },
-        "managers": {"type": "list", "elements": "str", "default": []},
-    },
+    "argument_spec": NPU_HARDWARE_LABELS_OPTIONS,
     "supports_check_mode": True,
 }
 _HEADINGS = ["Node", "Model", "Architecture", "NPUs", "Free", "Driver", "Firmware", "CANN"]

@@ -111,11 +111,11 @@ nodes:
   elements: str
 """
 
+from ..module_utils.base.argument_specs import NPU_JOB_INFO_OPTIONS
 from ..module_utils.discreet import DiscreetModule
 from ..module_utils.errors import InputError
-from ..module_utils.jobs.kinds import KINDS
 from ..module_utils.kube.census import Census
-from ..module_utils.kube.connection import CONNECTION_OPTIONS, connect
+from ..module_utils.kube.connection import connect
 from ..module_utils.kube.job_finder import find_job, find_service
 from ..module_utils.kube.job_survey import check_jobs, check_whole_service
 from ..module_utils.secret.known import secrets_in
@@ -125,18 +125,7 @@ from ..module_utils.verify.checks import as_result
 from ..module_utils.verify.job import LogRules
 
 ARGUMENTS: Result = {
-    "argument_spec": {
-        **CONNECTION_OPTIONS,
-        "name": {"type": "str"},
-        "job_id": {"type": "str"},
-        "namespace": {"type": "str"},
-        "kind": {"type": "str", "choices": list(KINDS)},
-        "expect_log": {"type": "str"},
-        "forbid_log": {"type": "str"},
-        "log_lines": {"type": "int", "default": 10000},
-        "max_restarts": {"type": "int", "default": 0},
-        "skip": {"type": "list", "elements": "str", "default": []},
-    },
+    "argument_spec": NPU_JOB_INFO_OPTIONS,
     "mutually_exclusive": [("name", "job_id")],
     "required_one_of": [("name", "job_id")],
     "supports_check_mode": True,

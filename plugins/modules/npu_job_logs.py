@@ -97,9 +97,10 @@ import tarfile
 import tempfile
 from typing import Callable
 
+from ..module_utils.base.argument_specs import NPU_JOB_LOGS_OPTIONS
 from ..module_utils.discreet import DiscreetModule
 from ..module_utils.errors import InputError, NpuOpsError
-from ..module_utils.kube.connection import CONNECTION_OPTIONS, connect
+from ..module_utils.kube.connection import connect
 from ..module_utils.kube.job_finder import find_job, find_service
 from ..module_utils.kube.job_logs import save_from_cluster
 from ..module_utils.kube.last_words import kept_pods
@@ -113,16 +114,7 @@ from ..module_utils.text import some
 from ..module_utils.values import parse_size
 
 ARGUMENTS: Result = {
-    "argument_spec": {
-        **CONNECTION_OPTIONS,
-        "name": {"type": "str", "required": True},
-        "namespace": {"type": "str", "default": "default"},
-        "dest": {"type": "path", "required": True},
-        "root": {"type": "path"},
-        "hosts": {"type": "list", "elements": "str", "default": []},
-        "msnpureport": {"type": "str"},
-        "max_size": {"type": "str", "default": "1G"},
-    },
+    "argument_spec": NPU_JOB_LOGS_OPTIONS,
     "supports_check_mode": True,
 }
 

@@ -64,18 +64,11 @@ hosts:
 
 from ansible.module_utils.basic import AnsibleModule
 
+from ..module_utils.base.argument_specs import NPU_LOG_HOSTS_OPTIONS
 from ..module_utils.task import Result
 
 ARGUMENTS: Result = {
-    "argument_spec": {
-        "root": {"type": "str", "required": True},
-        "hosts": {"type": "list", "elements": "str", "required": True},
-        "find": {"type": "str", "choices": ["reader", "sharers"], "required": True},
-        "owner": {"type": "str"},
-        "group": {"type": "str"},
-        "mode": {"type": "str", "default": "1777"},
-        "timeout": {"type": "int", "default": 90},
-    },
+    "argument_spec": NPU_LOG_HOSTS_OPTIONS,
     "supports_check_mode": True,
 }
 

@@ -39,6 +39,7 @@ options:
     type: list
     elements: str
     default: []
+    # no_log: true
 """
 
 EXAMPLES = r"""
@@ -63,6 +64,7 @@ parts:
 import shutil
 import tempfile
 
+from ..module_utils.base.argument_specs import NPU_LOG_PACK_OPTIONS
 from ..module_utils.discreet import DiscreetModule
 from ..module_utils.errors import NpuOpsError
 from ..module_utils.logs.archive import Packing, split
@@ -73,12 +75,7 @@ from ..module_utils.values import parse_size
 _PART_BYTES = 8 * 1024**2  # with become, Ansible holds a file that it fetches in memory, several times over
 
 ARGUMENTS: Result = {
-    "argument_spec": {
-        "root": {"type": "path", "required": True},
-        "folder": {"type": "str", "required": True},
-        "max_size": {"type": "str", "default": "1G"},
-        "secrets": {"type": "list", "elements": "str", "default": [], "no_log": True},
-    },
+    "argument_spec": NPU_LOG_PACK_OPTIONS,
 }
 
 

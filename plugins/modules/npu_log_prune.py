@@ -50,17 +50,14 @@ import re
 
 from ansible.module_utils.basic import AnsibleModule
 
+from ..module_utils.base.argument_specs import NPU_LOG_PRUNE_OPTIONS
 from ..module_utils.logs.layout import absolute_folder
 from ..module_utils.logs.tree import remove_job, stale_jobs
 from ..module_utils.task import Result, Task, run_module
 from ..module_utils.values import require_range
 
 ARGUMENTS: Result = {
-    "argument_spec": {
-        "root": {"type": "path", "required": True},
-        "days": {"type": "int", "required": True},
-        "keep": {"type": "list", "elements": "str", "required": True},
-    },
+    "argument_spec": NPU_LOG_PRUNE_OPTIONS,
     "supports_check_mode": True,
 }
 

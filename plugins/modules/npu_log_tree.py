@@ -69,22 +69,14 @@ import os
 
 from ansible.module_utils.basic import AnsibleModule
 
+from ..module_utils.base.argument_specs import NPU_LOG_TREE_OPTIONS
 from ..module_utils.errors import InputError
-from ..module_utils.logs.layout import APP_LOG, PERF_DIR, absolute_folder, folder_name
+from ..module_utils.logs.layout import APP_LOG, absolute_folder, folder_name
 from ..module_utils.logs.tree import Access, ensure_folder, folders_of, is_on_system_disk
 from ..module_utils.task import Result, Task, run_module
 
 ARGUMENTS: Result = {
-    "argument_spec": {
-        "root": {"type": "path", "required": True},
-        "node": {"type": "str", "required": True},
-        "jobs": {"type": "list", "elements": "str", "default": []},
-        "owner": {"type": "str"},
-        "group": {"type": "str"},
-        "mode": {"type": "str", "default": "1777"},
-        "perf_dir": {"type": "str", "default": PERF_DIR},
-        "allow_local": {"type": "bool", "default": False},
-    },
+    "argument_spec": NPU_LOG_TREE_OPTIONS,
     "supports_check_mode": True,
 }
 

@@ -37,6 +37,7 @@ options:
         description: Key of the taint.
         type: str
         required: true
+        # no_log: false
       value:
         description: Its value.
         type: raw
@@ -83,31 +84,16 @@ changed_nodes:
   elements: str
 """
 
+from ..module_utils.base.argument_specs import NPU_NODE_LABELS_OPTIONS
 from ..module_utils.discreet import DiscreetModule
-from ..module_utils.jobs.node_changes import EFFECTS, NodeWish, parse_label_wishes, parse_taint
-from ..module_utils.kube.connection import CONNECTION_OPTIONS, connect
+from ..module_utils.jobs.node_changes import NodeWish, parse_label_wishes, parse_taint
+from ..module_utils.kube.connection import connect
 from ..module_utils.kube.nodes import change_nodes, changes_as_result
 from ..module_utils.task import Result, Task, run_module
 from ..module_utils.values import require_distinct
 
 ARGUMENTS = {
-    "argument_spec": {
-        **CONNECTION_OPTIONS,
-        "nodes": {"type": "list", "elements": "str"},
-        "labels": {"type": "raw"},
-        "labels_by_node": {"type": "dict"},
-        "taints": {
-            "type": "list",
-            "elements": "dict",
-            "options": {
-                "key": {"type": "str", "required": True, "no_log": False},
-                "value": {"type": "raw"},
-                "effect": {"type": "str", "choices": EFFECTS},
-            },
-        },
-        "cordoned": {"type": "bool"},
-        "state": {"type": "str", "default": "present", "choices": ["present", "absent"]},
-    },
+    "argument_spec": NPU_NODE_LABELS_OPTIONS,
     "required_one_of": [("nodes", "labels_by_node"), ("labels", "labels_by_node", "taints", "cordoned")],
     "required_by": {"labels": ["nodes"], "taints": ["nodes"], "cordoned": ["nodes"]},
     "supports_check_mode": True,

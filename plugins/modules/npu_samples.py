@@ -35,14 +35,15 @@ text:
 
 from ansible.module_utils.basic import AnsibleModule
 
+from ..module_utils.base.argument_specs import NPU_SAMPLES_OPTIONS
 from ..module_utils.errors import NpuOpsError
 from ..module_utils.launch.local import shell_here
 from ..module_utils.npu.by_shell import raw_answers
-from ..module_utils.npu.host import PATH_OPTIONS, Paths
+from ..module_utils.npu.host import Paths
 from ..module_utils.npu.masking import Masker
 from ..module_utils.task import Result, Task, run_module
 
-ARGUMENTS = {"argument_spec": {**PATH_OPTIONS, "hccn_tool": {"type": "path"}}, "supports_check_mode": True}
+ARGUMENTS = {"argument_spec": NPU_SAMPLES_OPTIONS, "supports_check_mode": True}
 
 
 def run(task: Task) -> Result:

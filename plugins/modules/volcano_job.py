@@ -19,6 +19,7 @@ author: npuops (@npuops)
 extends_documentation_fragment:
   - npuops.ascend.kubernetes
   - npuops.ascend.job
+  - npuops.ascend.job.short_form
   - npuops.ascend.support
 options:
   plugins:
@@ -99,12 +100,13 @@ fields:
   elements: str
 """
 
+from ..module_utils.base.argument_specs import VOLCANO_JOB_OPTIONS
 from ..module_utils.discreet import DiscreetModule
 from ..module_utils.jobs.volcano import VOLCANO_JOB
 from ..module_utils.kube.job_task import job_arguments, run_job_task
 from ..module_utils.task import Result, Task, run_module
 
-ARGUMENTS = job_arguments({"plugins": {"type": "raw"}, "policies": {"type": "list", "elements": "dict"}})
+ARGUMENTS = job_arguments(VOLCANO_JOB_OPTIONS)
 
 
 def run(task: Task) -> Result:

@@ -8,24 +8,12 @@ import re
 from abc import ABC, abstractmethod
 from typing import Any, Dict, Iterator, Mapping
 
-from ansible.module_utils.basic import env_fallback
-
 from ..errors import NpuOpsError
 from ..shell import Finished, Shell
 from ..text import last_lines
 
 Container = Dict[str, Any]
 
-# The options of the doc fragment `docker`.
-ENGINE_OPTIONS: dict[str, dict[str, Any]] = {
-    "docker_host": {"type": "str", "fallback": (env_fallback, ["DOCKER_HOST"])},
-    "tls": {"type": "bool", "default": False, "fallback": (env_fallback, ["DOCKER_TLS"])},
-    "validate_certs": {"type": "bool", "default": False, "fallback": (env_fallback, ["DOCKER_TLS_VERIFY"])},
-    "ca_path": {"type": "path"},
-    "client_cert": {"type": "path"},
-    "client_key": {"type": "path"},
-    "timeout": {"type": "int", "default": 120, "fallback": (env_fallback, ["DOCKER_TIMEOUT"])},
-}
 _GONE = re.compile(r"no such (container|object|image)|already in progress", re.IGNORECASE)
 
 

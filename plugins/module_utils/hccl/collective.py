@@ -10,17 +10,6 @@ from ..errors import InputError
 from ..npu.hardware import COMMON_TYPES, Family
 from ..values import parse_size, require_range
 
-OPS = [
-    "all_reduce", "all_gather", "all_gatherv", "alltoall", "alltoallv", "alltoallvc",
-    "broadcast", "reduce", "reduce_scatter", "reduce_scatterv", "scatter",
-]  # fmt: skip
-DATATYPES = [
-    "int8", "int16", "int32", "int64", "int128", "uint8", "uint16", "uint32", "uint64",
-    "fp16", "fp32", "fp64", "bfp16", "hif8", "fp8e4m3", "fp8e5m2", "fp8e8m0",
-]  # fmt: skip
-REDUCTIONS = ["sum", "prod", "max", "min"]
-ACCELERATORS = ["default", "host_ts", "aicpu_ts", "aiv", "aiv_only", "ccu_ms", "ccu_sched", "aicpu"]
-
 MOST_SIZES = 10_000
 LARGEST_MESSAGE = 256 * 1024**3  # more than any chip's memory
 _DEFAULT_ITERATIONS, _DEFAULT_WARMUPS = 20, 10

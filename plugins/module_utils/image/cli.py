@@ -119,16 +119,5 @@ def docker_for(image: str, username: str | None, password: str | None, timeout: 
 
 
 def docker_of_task(params: Mapping[str, Any]) -> ContextManager[Docker]:
-    """From `registry_options`."""
+    """From the options of the doc fragment `image_registry`."""
     return docker_for(params["name"], params["registry_username"], params["registry_password"], params["timeout"])
-
-
-def registry_options() -> dict[str, Any]:
-    """The options of the doc fragment `image_registry`."""
-    return {
-        "name": {"type": "str", "required": True},
-        "tag": {"type": "str", "required": True},
-        "registry_username": {"type": "str"},
-        "registry_password": {"type": "str", "no_log": True},
-        "timeout": {"type": "int", "default": 14400},
-    }

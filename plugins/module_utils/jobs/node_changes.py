@@ -9,8 +9,6 @@ from ..errors import InputError
 from .names import label_value, require_label_key
 from .shape import Object, dig
 
-EFFECTS = ["NoSchedule", "PreferNoSchedule", "NoExecute"]
-
 
 @dataclass(frozen=True)
 class NodeWish:

@@ -1,4 +1,4 @@
-"""The connection options that every cluster module shares, under the names of kubernetes.core."""
+"""A client from the connection options that every cluster module shares."""
 
 from __future__ import annotations
 
@@ -6,26 +6,13 @@ import contextlib
 import os
 from typing import Any, Callable, Mapping
 
-from ansible.module_utils.basic import env_fallback, missing_required_lib
+from ansible.module_utils.basic import missing_required_lib
 
 from ..errors import InputError, NpuOpsError
 from ..task import Task
 from .client import Client
 from .kubeconfig import Extras, load_kubeconfig
 from .route import Route, Tls, choose_proxy
-
-CONNECTION_OPTIONS: dict[str, dict[str, Any]] = {
-    "kubeconfig": {"type": "raw", "fallback": (env_fallback, ["K8S_AUTH_KUBECONFIG"])},
-    "context": {"type": "str", "fallback": (env_fallback, ["K8S_AUTH_CONTEXT"])},
-    "host": {"type": "str", "fallback": (env_fallback, ["K8S_AUTH_HOST"])},
-    "api_key": {"type": "str", "no_log": True, "fallback": (env_fallback, ["K8S_AUTH_API_KEY"])},
-    "ca_cert": {"type": "path", "fallback": (env_fallback, ["K8S_AUTH_SSL_CA_CERT"])},
-    "client_cert": {"type": "path", "fallback": (env_fallback, ["K8S_AUTH_CERT_FILE"])},
-    "client_key": {"type": "path", "no_log": False, "fallback": (env_fallback, ["K8S_AUTH_KEY_FILE"])},
-    "validate_certs": {"type": "bool", "fallback": (env_fallback, ["K8S_AUTH_VERIFY_SSL"])},
-    "proxy": {"type": "str", "fallback": (env_fallback, ["K8S_AUTH_PROXY"])},
-    "no_proxy": {"type": "str", "fallback": (env_fallback, ["K8S_AUTH_NO_PROXY"])},
-}
 
 
 def connect(task: Task) -> Client:

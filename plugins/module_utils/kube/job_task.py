@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import Any, Mapping
 
+from ..base.argument_specs import JOB_OPTIONS, KUBERNETES_OPTIONS, ArgumentSpec
 from ..conditions import compile_condition
 from ..documents import parse_documents, read_text
 from ..errors import InputError, NpuOpsError
@@ -13,12 +14,11 @@ from ..jobs.health import JobView
 from ..jobs.kind import JobKind
 from ..jobs.mindcluster import require_schedulable
 from ..logs.wiring import Storage, wire_pod
-from ..npu.hardware import MODEL_NAMES
 from ..secret.known import secrets_in
 from ..task import Result, Task
 from ..values import require_range
 from .client import Client, Object, lean
-from .connection import CONNECTION_OPTIONS, connect
+from .connection import connect
 from .job_checks import read_job
 from .job_hardware import find_targeting
 from .job_lifecycle import Plan, apply, plan_absence, plan_presence
@@ -26,54 +26,19 @@ from .job_wait import COMPLETED, READY, SUSPENDED, Goal, read_view, wait_for, wa
 from .last_words import LastWords
 from .parking import plan_parking, read_parked
 
-_GENERAL_OPTIONS: dict[str, Object] = {
-    "name": {"type": "str"},
-    "namespace": {"type": "str"},
-    "state": {"type": "str", "default": "present", "choices": ["present", "absent", "suspended", "restarted"]},
-    "definition": {"type": "raw"},
-    "src": {"type": "path"},
-    "recreate": {"type": "bool", "default": False},
-    "force": {"type": "bool", "default": False},
-    "wait": {"type": "bool", "default": True},
-    "wait_for": {"type": "str", "choices": ["ready", "completed"]},
-    "wait_condition": {"type": "str"},
-    "wait_for_npus": {"type": "bool", "default": False},
-    "wait_timeout": {"type": "int", "default": 600},
-    "shared_logs": {"type": "raw"},
-}
-_SHORT_OPTIONS: dict[str, Object] = {
-    "image": {"type": "str"},
-    "command": {"type": "raw"},
-    "env": {"type": "dict"},
-    "replicas": {"type": "int"},
-    "npus": {"type": "int"},
-    "hardware": {"type": "str", "choices": MODEL_NAMES},
-    "resource": {"type": "str"},
-    "queue": {"type": "str"},
-    "priority_class": {"type": "str"},
-    "labels": {"type": "dict"},
-    "node_selector": {"type": "dict"},
-    "tolerations": {"type": "list", "elements": "dict"},
-    "one_pod_per_node": {"type": "bool"},
-    "host_network": {"type": "bool"},
-    "image_pull_secrets": {"type": "list", "elements": "str", "no_log": False},
-    "framework": {"type": "str", "choices": ["pytorch", "mindspore", "tensorflow"]},
-    "rank_table": {"type": "bool"},
-    "fault_scheduling": {"type": "str", "choices": ["grace", "force"]},
-    "fault_retries": {"type": "int"},
-    "sp_block": {"type": "int"},
-    "pod_template": {"type": "dict"},
-}
 
-
-def job_arguments(own_short_options: Mapping[str, Object]) -> Object:
+def job_arguments(options: ArgumentSpec) -> Object:
     """The keywords of AnsibleModule."""
-    short = {**_SHORT_OPTIONS, **own_short_options}
+    required_by = {"image": ["name"]}
+    for option in options:
+        in_short_form = option not in KUBERNETES_OPTIONS and option not in JOB_OPTIONS
+        if in_short_form and option != "image":
+            required_by[option] = ["image"]
     return {
-        "argument_spec": {**CONNECTION_OPTIONS, **_GENERAL_OPTIONS, **short},
+        "argument_spec": options,
         "mutually_exclusive": [("definition", "src", "image"), ("wait_for", "wait_condition")],
         "required_one_of": [("name", "definition", "src")],
-        "required_by": {"image": ["name"], **{option: ["image"] for option in short if option != "image"}},
+        "required_by": required_by,
         "supports_check_mode": True,
     }
 

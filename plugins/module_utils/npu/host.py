@@ -5,19 +5,14 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import Any, Mapping
 
+from ..base.argument_specs import NPU_HOST_OPTIONS
 from ..errors import InputError
 
-DEVICE_DIR = "/dev"
-DRIVER_DIR = "/usr/local/Ascend/driver"
+DEVICE_DIR: str = NPU_HOST_OPTIONS["device_dir"]["default"]
+DRIVER_DIR: str = NPU_HOST_OPTIONS["driver_dir"]["default"]
 HCCN_CONF = "/etc/hccn.conf"
 NPU_SMI_PATHS = ("/usr/local/bin/npu-smi", "/usr/local/sbin/npu-smi")
-# The options of the doc fragment `npu_host`.
-PATH_OPTIONS: dict[str, dict[str, Any]] = {
-    "device_dir": {"type": "path", "default": DEVICE_DIR},
-    "driver_dir": {"type": "path", "default": DRIVER_DIR},
-    "npu_smi": {"type": "path"},
-    "hccn_conf": {"type": "path"},
-}
+PATH_OPTIONS = tuple(NPU_HOST_OPTIONS)
 _INVENTORY_KEYS = (*PATH_OPTIONS, "hccn_tool", "container_name", "network_mode", "docker_host")
 
 

@@ -32,20 +32,21 @@
       npuops.ascend.hccl_image_build:
         name: "{{ hccl_image_name }}"
         tag: "{{ _hccl_image_site.tag }}"
-        base: "{{ hccl_image_base }}"
         architecture: "{{ _hccl_image_plan.architecture }}"
         dockerfile: "{{ lookup('ansible.builtin.template', 'Dockerfile.j2') }}"
         scripts: "{{ dict(_hccl_image_scripts | zip(query('ansible.builtin.file', *_hccl_image_scripts))) }}"
         files: "{{ _hccl_image_site.files }}"
         work_dir: "{{ _hccl_image_site.work_dir }}"
-        package_mirror: "{{ hccl_image_package_mirror or omit }}"
-        proxy: "{{ hccl_image_proxy or omit }}"
-        no_proxy: "{{ hccl_image_no_proxy or omit }}"
-        network: "{{ hccl_image_network or omit }}"
         push: "{{ hccl_image_delivery == 'registry' }}"
         archive: "{{ _hccl_image_site.archive or omit }}"
-        registry_username: "{{ hccl_image_registry_username or omit }}"
-        registry_password: "{{ hccl_image_registry_password or omit }}"
+        # `make generate` writes the remaining arguments.
+        base: "{{ hccl_image_base }}"
+        package_mirror: "{{ hccl_image_package_mirror | default(omit, true) }}"
+        proxy: "{{ hccl_image_proxy | default(omit, true) }}"
+        no_proxy: "{{ hccl_image_no_proxy | default(omit, true) }}"
+        network: "{{ hccl_image_network | default(omit, true) }}"
+        registry_username: "{{ hccl_image_registry_username | default(omit, true) }}"
+        registry_password: "{{ hccl_image_registry_password | default(omit, true) }}"
         timeout: "{{ hccl_image_timeout }}"
       register: _hccl_image_build
 

@@ -8,13 +8,14 @@
     # Before the build, so that a wrong kubeconfig does not cost an hour.
     - name: Give the namespace the registry's login
       npuops.ascend.hccl_image_pull_secret:
-        kubeconfig: "{{ hccl_image_kubeconfig | default(omit, true) }}"
-        context: "{{ hccl_image_context | default(omit, true) }}"
+        # `make generate` writes the remaining arguments.
         name: "{{ hccl_image_pull_secret }}"
         namespace: "{{ hccl_image_namespace }}"
         image: "{{ hccl_image_name }}"
         registry_username: "{{ hccl_image_registry_username }}"
         registry_password: "{{ hccl_image_registry_password }}"
+        kubeconfig: "{{ hccl_image_kubeconfig | default(omit, true) }}"
+        context: "{{ hccl_image_context | default(omit, true) }}"
       when: hccl_image_pull_secret is truthy
 
     - name: Build on each build host

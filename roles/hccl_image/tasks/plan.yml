@@ -41,20 +41,21 @@
 - name: Choose the installers
   npuops.ascend.hccl_image_plan:
     name: "{{ hccl_image_name }}"
-    tag: "{{ hccl_image_tag or omit }}"
-    base: "{{ hccl_image_base }}"
     base_has_cann: "{{ hccl_image_base_has_cann | default(omit) }}"
-    delivery: "{{ hccl_image_delivery }}"
     build_hosts: "{{ _hccl_image_hosts }}"
     architectures: "{{ _hccl_image_engines.results | map(attribute='stdout') | list }}"
-    installer_dir: "{{ hccl_image_installer_dir or omit }}"
-    installer_urls: "{{ hccl_image_installer_urls }}"
-    work_dir: "{{ hccl_image_work_dir }}"
     proxy: "{{ hccl_image_proxy }}"
     no_proxy: "{{ hccl_image_no_proxy }}"
-    cann_version: "{{ hccl_image_cann_version or omit }}"
-    model: "{{ hccl_image_model or omit }}"
     mpi: "{{ omit if hccl_image_mpi == 'auto' else hccl_image_mpi }}"
+    # `make generate` writes the remaining arguments.
+    tag: "{{ hccl_image_tag | default(omit, true) }}"
+    base: "{{ hccl_image_base }}"
+    delivery: "{{ hccl_image_delivery }}"
+    installer_dir: "{{ hccl_image_installer_dir | default(omit, true) }}"
+    installer_urls: "{{ hccl_image_installer_urls }}"
+    work_dir: "{{ hccl_image_work_dir }}"
+    cann_version: "{{ hccl_image_cann_version | default(omit, true) }}"
+    model: "{{ hccl_image_model | default(omit, true) }}"
     packages: "{{ hccl_image_packages }}"
   register: _hccl_image_planned
 

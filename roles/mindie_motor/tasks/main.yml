@@ -1,8 +1,7 @@
 ---
 - name: Bring the service to its state  # noqa: run-once[task]
   npuops.ascend.mindie_service:
-    kubeconfig: "{{ mindie_motor_kubeconfig | default(omit, true) }}"
-    context: "{{ mindie_motor_context | default(omit, true) }}"
+    # `make generate` writes the remaining arguments.
     job_id: "{{ mindie_motor_job_id | default(omit, true) }}"
     namespace: "{{ mindie_motor_namespace | default(omit, true) }}"
     state: "{{ mindie_motor_state }}"
@@ -27,6 +26,8 @@
     recreate: "{{ mindie_motor_recreate }}"
     wait: "{{ mindie_motor_wait }}"
     wait_timeout: "{{ mindie_motor_wait_timeout }}"
+    kubeconfig: "{{ mindie_motor_kubeconfig | default(omit, true) }}"
+    context: "{{ mindie_motor_context | default(omit, true) }}"
   register: mindie_motor_result
   run_once: true
 

@@ -18,9 +18,10 @@
 
 - name: Label all the nodes
   npuops.ascend.npu_hardware_labels:
+    nodes: "{{ ansible_play_batch | map('extract', hostvars, '_node_labels_node') | list }}"
+    # `make generate` writes the remaining arguments.
+    managers: "{{ node_labels_managers }}"
     kubeconfig: "{{ node_labels_kubeconfig | default(omit, true) }}"
     context: "{{ node_labels_context | default(omit, true) }}"
-    nodes: "{{ ansible_play_batch | map('extract', hostvars, '_node_labels_node') | list }}"
-    managers: "{{ node_labels_managers }}"
   register: node_labels_result
   run_once: true  # noqa: run-once[task]

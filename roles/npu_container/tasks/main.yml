@@ -3,6 +3,8 @@
   npuops.ascend.npu_docker_train:
     state: validated
     container: "{{ _npu_container_name }}"
+    docker_host: "{{ _npu_container_host.docker_host | default(omit, true) }}"
+    # `make generate` writes the remaining arguments.
     name: "{{ npu_container_train_name }}"
     command: "{{ omit if npu_container_train_command is none else npu_container_train_command }}"
     working_dir: "{{ omit if npu_container_train_working_dir is none else npu_container_train_working_dir }}"
@@ -11,13 +13,19 @@
     busy_npus: "{{ omit if npu_container_train_busy_npus is none else npu_container_train_busy_npus }}"
     wait_timeout: "{{ npu_container_train_wait_timeout }}"
     stop_timeout: "{{ npu_container_train_stop_timeout }}"
-    docker_host: "{{ _npu_container_host.docker_host | default(omit, true) }}"
   when: _npu_container_train_state == 'started'
 
 - name: Start the container and check its NPUs
   npuops.ascend.npu_docker_run:
     name: "{{ _npu_container_name }}"
     check_npus: true
+    network_mode: "{{ npu_container_network_mode or _npu_container_host.network_mode | default(omit, true) }}"
+    docker_host: "{{ _npu_container_host.docker_host | default(omit, true) }}"
+    device_dir: "{{ _npu_container_host.device_dir | default(omit, true) }}"
+    driver_dir: "{{ _npu_container_host.driver_dir | default(omit, true) }}"
+    npu_smi: "{{ _npu_container_host.npu_smi | default(omit, true) }}"
+    hccn_conf: "{{ _npu_container_host.hccn_conf | default(omit, true) }}"
+    # `make generate` writes the remaining arguments.
     image: "{{ omit if npu_container_image is none else npu_container_image }}"
     npus: "{{ npu_container_npus }}"
     command: "{{ npu_container_command }}"
@@ -30,7 +38,6 @@
     volumes: "{{ npu_container_volumes }}"
     devices: "{{ npu_container_devices }}"
     ipc_mode: "{{ npu_container_ipc_mode | default(omit, true) }}"
-    shared_logs: "{{ npu_container_shared_logs | default(omit, true) }}"
     ports: "{{ npu_container_ports }}"
     ulimits: "{{ npu_container_ulimits }}"
     shm_size: "{{ omit if npu_container_shm_size is none else npu_container_shm_size }}"
@@ -39,18 +46,15 @@
     ascend_runtime: "{{ npu_container_ascend_runtime }}"
     share: "{{ npu_container_share }}"
     force: "{{ npu_container_force }}"
-    network_mode: "{{ npu_container_network_mode or _npu_container_host.network_mode | default(omit, true) }}"
-    docker_host: "{{ _npu_container_host.docker_host | default(omit, true) }}"
-    device_dir: "{{ _npu_container_host.device_dir | default(omit, true) }}"
-    driver_dir: "{{ _npu_container_host.driver_dir | default(omit, true) }}"
-    npu_smi: "{{ _npu_container_host.npu_smi | default(omit, true) }}"
-    hccn_conf: "{{ _npu_container_host.hccn_conf | default(omit, true) }}"
+    shared_logs: "{{ npu_container_shared_logs | default(omit, true) }}"
   when: npu_container_state == 'started'
 
 - name: Start, stop or look at the training run
   npuops.ascend.npu_docker_train:
     state: "{{ _npu_container_train_state }}"
     container: "{{ _npu_container_name }}"
+    docker_host: "{{ _npu_container_host.docker_host | default(omit, true) }}"
+    # `make generate` writes the remaining arguments.
     name: "{{ npu_container_train_name }}"
     command: "{{ omit if npu_container_train_command is none else npu_container_train_command }}"
     working_dir: "{{ omit if npu_container_train_working_dir is none else npu_container_train_working_dir }}"
@@ -59,7 +63,6 @@
     busy_npus: "{{ omit if npu_container_train_busy_npus is none else npu_container_train_busy_npus }}"
     wait_timeout: "{{ npu_container_train_wait_timeout }}"
     stop_timeout: "{{ npu_container_train_stop_timeout }}"
-    docker_host: "{{ _npu_container_host.docker_host | default(omit, true) }}"
   register: npu_container_training
 
 - name: Report the training run

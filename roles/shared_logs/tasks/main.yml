@@ -11,6 +11,7 @@
     root: "{{ shared_logs_root }}"
     # Under serial, the play's first hosts tie the batches together.
     hosts: "{{ ansible_play_hosts[:4] + ansible_play_batch }}"
+    # `make generate` writes the remaining arguments.
     owner: "{{ shared_logs_owner | default(omit, true) }}"
     group: "{{ shared_logs_group | default(omit, true) }}"
     mode: "{{ shared_logs_mode }}"
@@ -22,9 +23,10 @@
   npuops.ascend.npu_log_tree:
     root: "{{ shared_logs_root }}"
     node: "{{ npu_node_name | default(inventory_hostname) }}"
+    allow_local: "{{ shared_logs_allow_local | bool or inventory_hostname in _shared_logs_sharers.hosts }}"
+    # `make generate` writes the remaining arguments.
     jobs: "{{ shared_logs_jobs }}"
     owner: "{{ shared_logs_owner | default(omit, true) }}"
     group: "{{ shared_logs_group | default(omit, true) }}"
     mode: "{{ shared_logs_mode }}"
     perf_dir: "{{ shared_logs_perf_dir }}"
-    allow_local: "{{ shared_logs_allow_local | bool or inventory_hostname in _shared_logs_sharers.hosts }}"

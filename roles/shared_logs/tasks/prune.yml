@@ -4,6 +4,7 @@
   block:
     - name: Find the jobs that have not ended
       npuops.ascend.npu_cluster_info:
+        # `make generate` writes the remaining arguments.
         kubeconfig: "{{ shared_logs_kubeconfig | default(omit, true) }}"
         context: "{{ shared_logs_context | default(omit, true) }}"
       register: _shared_logs_cluster
@@ -23,8 +24,9 @@
     - name: Remove the logs of old jobs
       npuops.ascend.npu_log_prune:
         root: "{{ shared_logs_root }}"
-        days: "{{ shared_logs_prune_days | default(omit, true) }}"
         keep: "{{ [_shared_logs_cluster.active_jobs, shared_logs_keep] | flatten }}"
+        # `make generate` writes the remaining arguments.
+        days: "{{ shared_logs_prune_days | default(omit, true) }}"
       delegate_to: "{{ _shared_logs_reader.hosts[0] }}"
       register: shared_logs_pruned
 

@@ -4,8 +4,7 @@
   block:
     - name: Check the job
       npuops.ascend.npu_job_info:
-        kubeconfig: "{{ verify_job_kubeconfig | default(omit, true) }}"
-        context: "{{ verify_job_context | default(omit, true) }}"
+        # `make generate` writes the remaining arguments.
         name: "{{ verify_job_name | default(omit, true) }}"
         job_id: "{{ verify_job_id | default(omit, true) }}"
         namespace: "{{ verify_job_namespace | default(omit, true) }}"
@@ -13,15 +12,18 @@
         forbid_log: "{{ verify_job_forbid_log | default(omit, true) }}"
         log_lines: "{{ verify_job_log_lines }}"
         max_restarts: "{{ verify_job_max_restarts }}"
+        kubeconfig: "{{ verify_job_kubeconfig | default(omit, true) }}"
+        context: "{{ verify_job_context | default(omit, true) }}"
         skip: "{{ verify_job_skip }}"
       register: verify_job_result
 
     - name: Check the cluster
       npuops.ascend.npu_cluster_info:
-        kubeconfig: "{{ verify_job_kubeconfig | default(omit, true) }}"
-        context: "{{ verify_job_context | default(omit, true) }}"
         nodes: "{{ verify_job_result.nodes | default(omit, true) }}"
         resource: "{{ npu_resource | default(omit, true) }}"
+        # `make generate` writes the remaining arguments.
+        kubeconfig: "{{ verify_job_kubeconfig | default(omit, true) }}"
+        context: "{{ verify_job_context | default(omit, true) }}"
         skip: "{{ verify_job_skip }}"
       register: verify_job_cluster_result
       when: verify_job_cluster | bool

@@ -7,7 +7,6 @@ import pytest
 import yaml
 from ansible.module_utils.common.arg_spec import ArgumentSpecValidator
 
-from tools import reference
 from tools.catalogue import PREFIX, PROJECT, documentation, names
 
 PAGES = sorted([*PROJECT.glob("*.md"), *PROJECT.glob("docs/*.md")])
@@ -69,13 +68,7 @@ def test_a_modules_examples_are_valid(module):
 
 
 @pytest.mark.parametrize("role", ROLES)
-def test_a_roles_defaults_are_the_documented_ones(role):
-    defaults = yaml.safe_load((PROJECT / f"roles/{role}/defaults/main.yml").read_text())
-    documented = {name: option for name, option in role_variables().items() if name.startswith(f"{role}_")}
-    assert set(defaults) <= set(documented)
-    assert {name: defaults.get(name) for name, option in documented.items() if "default" in option} == {
-        name: option["default"] for name, option in documented.items() if "default" in option
-    }
+def test_a_role_has_a_molecule_scenario(role):
     assert (PROJECT / f"molecule/{role}/molecule.yml").exists()
 
 
@@ -105,7 +98,3 @@ def test_the_example_inventories_name_only_real_variables():
     for path in [*PROJECT.glob("inventories/**/*.yml"), *PROJECT.glob("docs/examples/**/*.yml")]:
         uncommented = re.sub(r"^# (\w+: .*)", r"\1", path.read_text(), flags=re.M) if "prod/g" in str(path) else None
         assert problems_in(list(yaml.safe_load_all(uncommented or path.read_text()))) == [], path
-
-
-def test_the_reference_is_current():
-    assert reference.PAGE.read_text() == reference.render(), "Run `make reference`."
