@@ -95,7 +95,7 @@ def _spellings(secret: str) -> set[bytes]:
     if len(secret) < _SHORTEST or is_no_value(secret):
         return set()
     spellings = {secret.strip(), secret.replace("$", "$$")}
-    for text in {secret, secret.replace("$$", "$")}:
+    for text in (secret, secret.replace("$$", "$")):
         quoted = (json.dumps(text), json.dumps(text, ensure_ascii=False), repr(text), shlex.quote(f"{text} "))
         spellings.update(spelling[1:-1].rstrip(" ") for spelling in quoted)
         spellings.update((text, text.replace("'", "'\\''"), quote(_encoded(text), safe="")))

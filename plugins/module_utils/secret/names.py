@@ -17,6 +17,7 @@ _OF_A_MODEL = (
     "eos", "bos", "eod", "pad", "unk", "sep", "cls", "mask", "special", "stop", "start", "end", "image", "video",
     "per", "next", "first", "last", "new", "num", "max", "min", "input", "output", "prompt",
 )  # fmt: skip
+_HINT = re.compile(r"PASSW|(PASS|TOKEN)_|SECRET|CREDENTIAL|KEY$")
 _NO_VALUE = ("", "none", "null", "nil", "true", "false")
 
 
@@ -54,4 +55,9 @@ def holds_secret(variable: str, value: object) -> bool:
     kinds = (kind_of(variable), kind_of(variable.upper()))
     if is_no_value(text) or variable == "PWD":
         return False
-    return SURE in kinds or (MAYBE in kinds and (len(text) >= 8 or not (text.isalpha() or text.isdigit())))
+    if SURE in kinds:
+        return True
+    if MAYBE in kinds:
+        return len(text) >= 8 or not (text.isalpha() or text.isdigit())
+    is_about_one = variable.lower().rpartition("_")[2] in _ABOUT_ONE
+    return bool(_HINT.search(variable.upper())) and not is_about_one and len(text) >= 8

@@ -130,6 +130,11 @@ def test_a_short_secret_hides_itself_and_nothing_else():
     }
 
 
+@pytest.mark.parametrize("name", ["HF_TOKEN_WRITE", "PASS_PROD", "APP_SECRETS", "OPENAIKEY", "signing_key"])
+def test_a_long_value_is_a_secret_if_its_variables_name_hints_at_one(name):
+    assert secrets_in({"env": {name: "hunter2222", "TOKEN_PATH": "/run/token", "EOS_TOKEN_ID": 2}}) == {"hunter2222"}
+
+
 def test_thousands_of_secrets_are_all_masked():
     secrets = [f"hunter-{number}" for number in range(3000)]
     assert masked(" and ".join(secrets), secrets) == " and ".join(["********"] * 3000)
