@@ -9,9 +9,9 @@ import re
 import time
 
 from lab.fabric import Traffic
+from tests.support.instant_tools import hccl_test_output, traffic_in
 
 HANDLER = "tests.lab.instant:answer"
-_UNITS = {"": 1, "K": 1 << 10, "M": 1 << 20, "G": 1 << 30}
 _nodes_by_address = {}
 
 
@@ -33,31 +33,12 @@ async def answer(call):
 
 
 async def _run(call, script):
-    def size(flag):
-        number, unit = re.search(rf"_test.* {flag} (\d+)([KMG]?) ", script).groups()
-        return int(number) * _UNITS[unit]
-
-    hosts = re.findall(r"(\d+\.\d+\.\d+\.\d+):(\d+)", script)
-    chosen = re.search(r"HCCL_TEST_USE_DEVS ([\d,]+)", script)
-    devices = [int(card) for card in chosen.group(1).split(",")] if chosen else list(range(int(hosts[0][1])))
-    nodes = [_nodes_by_address[address] for address, _slots in hosts]
-    if not all(node in call.world.nodes for node in nodes):
+    traffic = traffic_in(script, _nodes_by_address)
+    if not all(node in call.world.nodes for node in traffic.nodes):
         return "ssh: connect to host: No route to host\n\nnpuops exit 255 after 1\n"
-    first, last = size("-b"), size("-e")
-    sizes = [first << power for power in range(40) if first << power <= last]
-    outcome = _model(call).measure(Traffic(nodes, devices, "all_reduce", sizes, re.search(r" -d (\w+)", script)[1]))
+    outcome = _model(call).measure(traffic)
     await _hold(call)
-
-    lines = [f"the minbytes is {first}, maxbytes is {last}, iters is 20, warmup_iters is 10"]
-    if outcome.kind == "hang":
-        return f"{lines[0]}\n\nnpuops exit 124 after 99999\n"
-    if outcome.kind == "dead":
-        lines.append("hccl interface return err ./common/src/hccl_test_common.cc:538, retcode: 9 ")
-    if outcome.kind == "corrupt":
-        rank = nodes.index(outcome.node) * len(devices) if outcome.node in nodes else 0
-        lines.append(f"local rank_id {rank}, check result failed, {last} | 1.00 | 1.0 | failed")
-    lines += [f"{b} | {us:.2f} | {b / us / 1000:.5f} | success" for b, us in zip(sizes, outcome.times_us, strict=False)]
-    return "\n".join(lines) + "\n\nnpuops exit 0 after 0\n"
+    return hccl_test_output(traffic, outcome)
 
 
 _cached = [None, None]

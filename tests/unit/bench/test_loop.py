@@ -1,0 +1,93 @@
+"""The loop of rounds, from the request to the stored report, over a launcher with no cluster."""
+
+import json
+import os
+import signal
+
+import pytest
+
+from ansible_collections.npuops.ascend.plugins.module_utils.errors import NpuOpsError
+from ansible_collections.npuops.ascend.plugins.module_utils.shell import Finished
+from tests.support.fake_launcher import run_benchmark
+
+
+def statuses(report):
+    return "".join(node["status"][0] for node in report["nodes"].values())
+
+
+def runs_started(launcher):
+    return sum("npuops exit" in script for _node, script in launcher.scripts)
+
+
+def test_a_healthy_cluster_is_fit_and_every_run_is_on_disk(tmp_path):
+    launcher, result, report = run_benchmark(tmp_path)
+    assert (report["verdict"], result["failed"], launcher.closed) == ("fit", False, "patiently")
+    runs = [*report["runs"], *report["exact_runs"]]
+    stored = (tmp_path / "latest/measurements.jsonl").read_text().splitlines()
+    assert sorted(json.loads(line)["id"] for line in stored) == sorted(run["id"] for run in runs)
+    assert all("minbytes" in (tmp_path / "latest" / run["log"]).read_text() for run in runs)
+    assert [len(run["rows"]) for run in (runs[0], runs[4])] == [16, 1]  # every size at first, then only the largest
+    assert "NPUOPS" not in runs[0]["command"] and runs_started(launcher) == len(runs)
+
+
+@pytest.mark.parametrize(
+    ("kind", "named"), [("slow", "slow"), ("dead", "dead"), ("hang", "dead"), ("corrupt", "corrupt")]
+)
+def test_a_bad_card_is_named(tmp_path, kind, named):
+    _, result, report = run_benchmark(tmp_path, faults=[{"kind": kind, "node": "n1", "npu": 3}])
+    assert [(one["node"], one["npu"], one["kind"]) for one in report["findings"]] == [("n1", 3, named)]
+    assert result["msg"].endswith("At fault: n1 NPU 3.") and statuses(report) == "hfhh"
+
+
+def test_a_hung_runs_ranks_are_ended_on_each_of_its_nodes(tmp_path):
+    launcher, _, _ = run_benchmark(tmp_path, 2, [{"kind": "hang", "node": "n1", "where": "port"}])
+    assert {node for node, script in launcher.scripts if "kill -9" in script and "mpirun" not in script} == {"n0", "n1"}
+
+
+def test_canns_logs_are_fetched_kept_and_believed(tmp_path):
+    def port_in_use(_launcher, node, script):
+        logs = "==> debug/plog/plog-1.log <==\n[ERROR] HCCL(1,): host nic listen start failed, port[60000]\n"
+        return Finished(logs, 0) if node == "n1" and "debug/" in script else None
+
+    _, _, report = run_benchmark(tmp_path, faults=[{"kind": "dead", "node": "n1"}], interfere=port_in_use)
+    assert (statuses(report), report["findings"]) == ("huhh", [])
+    kept = next(run["cann_log"] for run in report["runs"] if run["status"] == "busy")
+    assert "port[60000]" in (tmp_path / "latest" / kept).read_text()
+
+
+def test_a_broken_stream_is_repeated_and_a_node_that_vanishes_is_not_blamed(tmp_path):
+    def unplugged(launcher, _node, script):
+        if runs_started(launcher) > 5 and launcher.addresses["n2"] in script:
+            launcher.gone["n2"] = "It is gone."
+        elif runs_started(launcher) != 1:
+            return None
+        return Finished("", None, "the stream broke")
+
+    _, _, report = run_benchmark(tmp_path, interfere=unplugged)
+    assert (report["verdict"], statuses(report), report["runs"][0]["status"]) == ("inconclusive", "hhuh", "lost")
+    assert report["nodes"]["n2"]["reason"] == "It is gone."
+
+
+@pytest.mark.parametrize("how", ["error", "ctrl-c"])
+def test_a_run_that_is_cut_short_cleans_up_and_reports_what_it_has(tmp_path, how):
+    def stop(launcher, _node, _script):
+        if runs_started(launcher) == 6 and how == "error":
+            raise NpuOpsError("The server is gone.")
+        if runs_started(launcher) == 6:
+            os.kill(os.getpid(), signal.SIGINT)
+
+    launcher, result, report = run_benchmark(tmp_path, interfere=stop)
+    assert (report["verdict"], report["complete"], len(report["runs"])) == ("inconclusive", False, 5)
+    assert result["failed"] and launcher.closed == ("patiently" if how == "error" else "in haste")
+
+
+def test_no_round_starts_after_the_time_budget(tmp_path, monkeypatch):
+    clock = [0.0]
+    monkeypatch.setattr("time.monotonic", lambda: clock[0])
+
+    def slowly(_launcher, _node, script):
+        clock[0] += 10 * ("npuops exit" in script)
+
+    _, _, report = run_benchmark(tmp_path, interfere=slowly, time_budget=30)
+    assert (report["verdict"], report["rounds"], report["exact_runs"]) == ("inconclusive", 1, [])
+    assert any("time budget ran out" in note for note in report["not_covered"])
