@@ -1,88 +1,167 @@
-"""Bus bandwidth against message size, as inline SVG."""
+"""Bus bandwidth against message size: which runs each chart shows, and where its lines go."""
 
 from __future__ import annotations
 
 import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from statistics import median
-from typing import Any, Mapping, Sequence
+from typing import Any, NamedTuple
 
 from ..diagnosis.terms import PATH_TITLES
-from ..text import counted
-from .markup import Markup, tag
-from .wording import size_text
 
-WIDTH, HEIGHT, LEFT, RIGHT, TOP, BOTTOM = 520, 250, 46, 30, 24, 28
 MOST_SLOW_LINES = 12
+_LABEL_WIDTH = 62
+
+Data = Mapping[str, Any]
 
 
-def charts(report: Mapping[str, Any]) -> list[Markup]:
+class Frame:
+    """The picture's size, and the edges of the plot inside it."""
+
+    width, height = 520, 250
+    left, right = 46, 490
+    top, bottom = 24, 222
+
+
+class Point(NamedTuple):
+    size: int
+    speed: float
+    x: float
+    y: float
+
+
+class Tick(NamedTuple):
+    value: float
+    position: float
+
+
+class Line(NamedTuple):
+    nodes: list[str]
+    points: list[Point]
+
+
+@dataclass
+class Chart:
+    title: str
+    size_ticks: list[Tick]
+    speed_ticks: list[Tick]
+    usual_runs: int
+    median: list[Point]
+    # Around the range of the usual runs.
+    outline: list[Point]
+    slow_runs: int
+    slow_lines: list[Line]
+    frame = Frame
+
+
+class _Axes:
+    """Sizes on a logarithmic scale, and speeds from zero to a round number."""
+
+    def __init__(self, runs: Sequence[Data]) -> None:
+        sizes = set()
+        fastest = 0.0
+        for run in runs:
+            for row in run["rows"]:
+                sizes.add(row["bytes"])
+                fastest = max(fastest, row["busbw"])
+        self._sizes = sorted(sizes)
+        self._step = _round_step(fastest / 4)
+        self._steps = math.ceil(fastest / self._step)
+
+    def point(self, size: int, speed: float) -> Point:
+        return Point(size, speed, self._x(size), self._y(speed))
+
+    def speed_ticks(self) -> list[Tick]:
+        speeds = [self._step * index for index in range(self._steps + 1)]
+        return [Tick(speed, self._y(speed)) for speed in speeds]
+
+    def size_ticks(self) -> list[Tick]:
+        """From the largest size down, as many as have room for a label."""
+        ticks: list[Tick] = []
+        for size in reversed(self._sizes):
+            if not ticks or ticks[-1].position - self._x(size) >= _LABEL_WIDTH:
+                ticks.append(Tick(size, self._x(size)))
+        return ticks
+
+    def _x(self, size: int) -> float:
+        first, last = _log(self._sizes[0]), _log(self._sizes[-1])
+        share = (_log(size) - first) / (last - first) if last > first else 0.5
+        return round(Frame.left + share * (Frame.right - Frame.left), 1)
+
+    def _y(self, speed: float) -> float:
+        share = speed / (self._step * self._steps)
+        return round(Frame.bottom - share * (Frame.bottom - Frame.top), 1)
+
+
+def charts(report: Data) -> list[Chart]:
     """One for each kind of sweep: the good runs as a median with their range, and a line for each slow node."""
-    kinds: dict[tuple[str, str, int, int], list[Mapping[str, Any]]] = {}
-    swept = {(run["path"], len(run["npus"])) for run in report["runs"] if len(run["rows"]) > 1}
-    for run in report["runs"]:
-        wanted = len(run["rows"]) > 1 or (not swept and run["purpose"] in ("alone", "all"))
-        if wanted and run["status"] == "passed" and any(row["busbw"] > 0 for row in run["rows"]):
-            model = report["nodes"][run["nodes"][0]]["model"]
-            kinds.setdefault((model, run["path"], len(run["nodes"]), len(run["npus"])), []).append(run)
     blamed = {finding.get("node") for finding in report["findings"]}
-    figures = []
-    for (model, path, nodes, npus), runs in kinds.items():
-        usual = [run for run in runs if run["result"] != "slow"] or runs
-        slow = [run for run in runs if run["result"] == "slow" and blamed.intersection(run["nodes"])]
-        title = f"{model}, {nodes} x {npus} NPUs, {PATH_TITLES[path]}"
-        key = [tag("span", f"median and range of {counted(len(usual), 'run')}", class_="key usual")]
-        if slow:
-            shown = f" ({MOST_SLOW_LINES} shown)" if len(slow) > MOST_SLOW_LINES else ""
-            label = slow[0]["nodes"][0] if len(slow) == 1 else f"{len(slow)} slow nodes{shown}"
-            key.append(tag("span", label, class_="key slow"))
-        figures.append(tag("figure", tag("figcaption", title), _plot(title, usual, slow[:MOST_SLOW_LINES]), key))
-    return figures
+    found = []
+    for title, runs in _sweeps_by_title(report).items():
+        usual, slow = [], []
+        for run in runs:
+            if run["result"] != "slow":
+                usual.append(run)
+            elif blamed.intersection(run["nodes"]):
+                slow.append(run)
+        found.append(_chart(title, usual or runs, slow))
+    return found
 
 
-def _plot(title: str, usual: Sequence[Mapping[str, Any]], slow: Sequence[Mapping[str, Any]]) -> Markup:
-    rows = [row for run in (*usual, *slow) for row in run["rows"]]
-    sizes = sorted({row["bytes"] for row in rows})
-    step = _round_step(max(row["busbw"] for row in rows) / 4)
-    steps = math.ceil(max(row["busbw"] for row in rows) / step)
-    first, last = (math.log2(max(size, 1)) for size in (sizes[0], sizes[-1]))
+def _sweeps_by_title(report: Data) -> dict[str, list[Data]]:
+    sweeps = [run for run in report["runs"] if len(run["rows"]) > 1]
+    if not sweeps:
+        # Only one size was tested.
+        sweeps = [run for run in report["runs"] if run["purpose"] in ("alone", "all")]
 
-    def x(size: int) -> float:
-        share = (math.log2(max(size, 1)) - first) / (last - first) if last > first else 0.5
-        return round(LEFT + share * (WIDTH - LEFT - RIGHT), 1)
+    by_title: dict[str, list[Data]] = {}
+    for run in sweeps:
+        if run["status"] == "passed" and any(row["busbw"] > 0 for row in run["rows"]):
+            model = report["nodes"][run["nodes"][0]]["model"]
+            title = f"{model}, {len(run['nodes'])} x {len(run['npus'])} NPUs, {PATH_TITLES[run['path']]}"
+            by_title.setdefault(title, []).append(run)
+    return by_title
 
-    def y(speed: float) -> float:
-        return round(HEIGHT - BOTTOM - speed / (step * steps) * (HEIGHT - TOP - BOTTOM), 1)
 
-    def points(pairs: Sequence[tuple[int, float]]) -> str:
-        return " ".join(f"{x(size)},{y(speed)}" for size, speed in pairs)
+def _chart(title: str, usual: Sequence[Data], slow: Sequence[Data]) -> Chart:
+    shown_slow = slow[:MOST_SLOW_LINES]
+    axes = _Axes([*usual, *shown_slow])
 
-    parts = [tag("text", "bus GB/s", x=0, y=11)]
-    for speed in (step * index for index in range(steps + 1)):
-        parts.append(tag("line", x1=LEFT, x2=WIDTH - RIGHT, y1=y(speed), y2=y(speed)))
-        parts.append(tag("text", f"{speed:g}", x=LEFT - 6, y=y(speed) + 4, text_anchor="end"))
-    labelled = math.inf
-    for size in reversed(sizes):
-        if labelled - x(size) >= 62:
-            labelled = x(size)
-            parts.append(tag("text", size_text(size), x=labelled, y=HEIGHT - 8, text_anchor="middle"))
-    by_size: dict[int, list[float]] = {}
-    for row in (row for run in usual for row in run["rows"]):
-        by_size.setdefault(row["bytes"], []).append(row["busbw"])
-    ordered = sorted(by_size.items())
-    outline = [(size, max(speeds)) for size, speeds in ordered] + [
-        (size, min(speeds)) for size, speeds in ordered[::-1]
-    ]
-    parts.append(tag("polygon", points=points(outline)))
-    for run in slow:
-        line = points([(row["bytes"], row["busbw"]) for row in run["rows"]])
-        parts.append(tag("polyline", tag("title", " ".join(run["nodes"])), points=line, class_="slow"))
-    middle = [(size, median(speeds)) for size, speeds in ordered]
-    parts.append(tag("polyline", points=points(middle), class_="usual"))
-    for size, speed in middle:
-        parts.append(tag("circle", tag("title", f"{size_text(size)}: {speed:.1f} GB/s"), cx=x(size), cy=y(speed), r=3))
-    return tag("svg", parts, viewBox=f"0 0 {WIDTH} {HEIGHT}", role="img", aria_label=f"Bandwidth by size: {title}")
+    speeds_by_size: dict[int, list[float]] = {}
+    for run in usual:
+        for row in run["rows"]:
+            speeds_by_size.setdefault(row["bytes"], []).append(row["busbw"])
+    highest, middle, lowest = [], [], []
+    for size, speeds in sorted(speeds_by_size.items()):
+        highest.append(axes.point(size, max(speeds)))
+        middle.append(axes.point(size, median(speeds)))
+        lowest.append(axes.point(size, min(speeds)))
+
+    slow_lines = []
+    for run in shown_slow:
+        points = [axes.point(row["bytes"], row["busbw"]) for row in run["rows"]]
+        slow_lines.append(Line(run["nodes"], points))
+
+    return Chart(
+        title=title,
+        size_ticks=axes.size_ticks(),
+        speed_ticks=axes.speed_ticks(),
+        usual_runs=len(usual),
+        median=middle,
+        outline=[*highest, *reversed(lowest)],
+        slow_runs=len(slow),
+        slow_lines=slow_lines,
+    )
+
+
+def _log(size: int) -> float:
+    return math.log2(max(size, 1))
 
 
 def _round_step(rough: float) -> float:
     power = 10.0 ** math.floor(math.log10(rough))
-    return next(power * factor for factor in (1, 2, 2.5, 5, 10) if power * factor >= rough * 0.999)
+    for factor in (1, 2, 2.5, 5):
+        if power * factor >= rough * 0.999:
+            return power * factor
+    return power * 10

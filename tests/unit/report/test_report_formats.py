@@ -95,7 +95,7 @@ def test_a_finding_comes_with_its_runs_command_and_counters():
         ("mac_tx_pfc_pkt_num", 0),
     ]
     assert report["nodes"]["node-2"]["busbw_inside"] == pytest.approx(report["nodes"]["node-0"]["busbw_inside"] / 2)
-    finding = re.search('<div id="finding-0">.*?</details>', render_files(report)["report.html"]).group()
+    finding = re.search('<div id="finding-0">.*?</details>', render_files(report)["report.html"], re.DOTALL).group()
     for text in (
         *report["findings"][0]["evidence"],
         "HCCL_TEST_USE_DEVS=4,5 mpirun",
