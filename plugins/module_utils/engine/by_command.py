@@ -10,7 +10,7 @@ from typing import Any, Mapping
 
 from ..errors import NpuOpsError
 from ..image.cli import Program, docker_for
-from ..launch.local import shell_here
+from ..launch.local import shell_in_container
 from ..shell import Finished
 from .client import Container, Engine, Refused
 from .spec import Spec, create_arguments, multiline_variables
@@ -29,6 +29,7 @@ class CommandEngine(Engine):
             )
         flags = [f"{flag}={options[name]}" for name, flag in _FLAGS.items() if options.get(name)]
         flags += ["--tlsverify"] if options.get("validate_certs") else ["--tls"] if options.get("tls") else []
+        self._flags = flags
         self._command = ["docker", *flags]
 
     def runtimes(self) -> list[str]:
@@ -82,7 +83,7 @@ class CommandEngine(Engine):
         self._run("remove the container", "rm", "--force", name)
 
     def _execute(self, name: str, script: str, seconds: float) -> Finished:
-        return shell_here([*self._command, "exec", "-i", "--", name])(script, seconds)
+        return shell_in_container(name, flags=self._flags)(script, seconds)
 
     def _answers(self) -> bool:
         return Program(self._command, self.timeout).answers("version")

@@ -24,6 +24,7 @@ try:
     from docker.errors import APIError, DockerException
     from docker.utils import parse_repository_tag
     from docker.utils.config import load_general_config
+    from requests.exceptions import InvalidURL
     from urllib3.exceptions import HTTPError
 
     HAS_SDK = int(docker.__version__.split(".")[0]) >= 5
@@ -31,23 +32,17 @@ except ImportError:
     HAS_SDK = False
 
 _FRAME = struct.Struct(">4xL")  # what precedes each piece of an exec's output
-# How an SDK fails whose requests or urllib3 is too new for it.
-_BROKEN = re.compile(r"Not supported URL scheme|unexpected keyword argument")
 
 
-class UnusableSdk(Exception):
-    """It is missing or broken, or only the docker command knows the way to this engine."""
+class BrokenSdk(Exception):
+    """It imports, but cannot send a request with the requests or urllib3 that this host has."""
 
 
 class SdkEngine(Engine):
     def __init__(self, options: Mapping[str, Any]) -> None:
         super().__init__(options)
-        if not HAS_SDK or not _can_reach(self.address):
-            raise UnusableSdk
         with self._trying("ask the Docker engine"):
-            with self._client(options, docker.constants.MINIMUM_DOCKER_API_VERSION) as first:
-                version = first.version(api_version=False).get("ApiVersion")
-            self._api = self._client(options, version)
+            self._api = self._client(options, self._api_version(options))
 
     def runtimes(self) -> list[str]:
         with self._trying("ask the Docker engine"):
@@ -151,6 +146,14 @@ class SdkEngine(Engine):
             return capture.finished(None, str(error))
         return capture.finished(None, f"it did not end within {seconds:.0f} s")
 
+    def _api_version(self, options: Mapping[str, Any]) -> str:
+        with self._client(options, docker.constants.MINIMUM_DOCKER_API_VERSION) as client:
+            try:
+                return client.version(api_version=False).get("ApiVersion")
+            except (InvalidURL, TypeError) as error:
+                # No engine causes these: an old SDK does, with requests 2.32 or with urllib3 2.
+                raise BrokenSdk from error
+
     def _client(self, options: Mapping[str, Any], version: str) -> Any:
         client = docker.APIClient(self.address, version, self.timeout, _tls(options))
         # Otherwise REQUESTS_CA_BUNDLE would take the place of ca_path.
@@ -164,8 +167,6 @@ class SdkEngine(Engine):
         except APIError as error:
             raise Refused(doing, str(error.explanation or error)) from None
         except (DockerException, HTTPError, OSError, TypeError, ValueError) as error:
-            if _BROKEN.search(str(error)) and not hasattr(self, "_api"):
-                raise UnusableSdk from None
             if "timed out" in str(error):
                 raise self._too_slow(doing, seconds or self.timeout) from None
             if isinstance(error, (HTTPError, OSError)):
@@ -173,7 +174,7 @@ class SdkEngine(Engine):
             raise Refused(doing, str(error)) from None
 
 
-def _can_reach(address: str | None) -> bool:
+def can_reach(address: str | None) -> bool:
     """ssh:// and contexts are left to the docker command."""
     if address:
         return bool(re.fullmatch(r"unix:///.+|tcp://[^/]+:[0-9]+/?", address))

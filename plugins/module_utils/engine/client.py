@@ -17,6 +17,10 @@ Container = Dict[str, Any]
 _GONE = re.compile(r"no such (container|object|image)|already in progress", re.IGNORECASE)
 
 
+def address_of(options: Mapping[str, Any]) -> str | None:
+    return options.get("docker_host") or os.environ.get("DOCKER_HOST") or None
+
+
 class Refused(NpuOpsError):
     """The engine answered, and said no."""
 
@@ -29,7 +33,7 @@ class Engine(ABC):
     """A container is given by its name or its id. Every failure is an NpuOpsError."""
 
     def __init__(self, options: Mapping[str, Any]) -> None:
-        self.address: str | None = options.get("docker_host") or os.environ.get("DOCKER_HOST") or None
+        self.address = address_of(options)
         self.timeout: int = options.get("timeout") or 120
 
     def container(self, name: str) -> Container | None:

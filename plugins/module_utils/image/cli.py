@@ -6,13 +6,12 @@ import base64
 import json
 import os
 import shutil
-import subprocess
 import tempfile
 from contextlib import contextmanager
+from dataclasses import dataclass
 from typing import Any, ContextManager, Iterator, Mapping, Sequence
 
-from ansible.module_utils.common.text.converters import to_text
-
+from ..base.process import run_process
 from ..errors import NpuOpsError
 from ..text import last_lines
 from .plan import registry_of
@@ -24,34 +23,43 @@ _DOCKER_SETTINGS = {
 }
 
 
+@dataclass(frozen=True)
+class Answer:
+    returncode: int
+    stdout: str
+    stderr: str
+
+
+def _text(output: bytes) -> str:
+    """A progress bar's carriage returns become line ends."""
+    return output.decode(errors="replace").replace("\r\n", "\n").replace("\r", "\n")
+
+
 class Program:
     def __init__(self, command: Sequence[str], timeout: int, environment: Mapping[str, str] | None = None) -> None:
         self.command = list(command)
         self.timeout = timeout
         self.environment = dict(environment or {})
 
-    def attempt(self, *arguments: str, stdin: str = "", merge: bool = False) -> subprocess.CompletedProcess[str]:
+    def attempt(self, *arguments: str, stdin: str = "", merge: bool = False) -> Answer:
         try:
-            return subprocess.run(
+            done = run_process(
                 [*self.command, *arguments],
-                input=stdin,
-                stdout=subprocess.PIPE,
-                stderr=subprocess.STDOUT if merge else subprocess.PIPE,
-                env={**os.environ, **self.environment},
-                encoding="utf-8",
-                errors="replace",
-                timeout=self.timeout,
-                check=False,
+                self.timeout,
+                stdin=stdin.encode(),
+                merge_stderr=merge,
+                environment=self.environment,
             )
         except FileNotFoundError:
             raise NpuOpsError(
                 f"This host has no `{self.command[0]}` command. Install it, or use another host."
             ) from None
-        except subprocess.TimeoutExpired as late:
-            printed = last_lines(to_text(late.output or b"", errors="replace"))
+        if done.exit_code is None:
+            printed = last_lines(_text(done.stdout))
             raise NpuOpsError(
                 f"`{self.command[0]} {arguments[0]}` did not end within the timeout of {self.timeout} s.\n{printed}"
-            ) from None
+            )
+        return Answer(done.exit_code, _text(done.stdout), _text(done.stderr))
 
     def run(self, doing: str, *arguments: str, stdin: str = "") -> str:
         done = self.attempt(*arguments, stdin=stdin)

@@ -6,12 +6,12 @@ import glob
 import os
 import shutil
 import stat
-import subprocess
 import tempfile
 from typing import Sequence
 
 from ansible.module_utils.common.text.converters import to_text
 
+from ..base.process import run_process
 from ..errors import NpuOpsError
 from ..npu.host import Paths
 from ..text import last_lines
@@ -50,17 +50,17 @@ def export(tools: Sequence[str], root: str, node: str, timeout: float) -> int:
     with tempfile.TemporaryDirectory(prefix="npuops-") as scratch:
         try:
             # It writes into a new folder, named by the time, in its working directory.
-            done = subprocess.run(
-                [tool], cwd=scratch, stdin=subprocess.DEVNULL, capture_output=True, timeout=timeout, check=False
-            )
+            done = run_process([tool], timeout, cwd=scratch)
+            if done.exit_code is None:
+                raise NpuOpsError(f"Cannot export the device logs: {tool} timed out after {timeout} seconds.")
             found = [path for part in _PARTS for path in glob.glob(f"{scratch}/*/{part}/**", recursive=True)]
             files = [path for path in found if os.path.isfile(path)]
-            if done.returncode or not files:
+            if done.exit_code or not files:
                 said = last_lines(to_text(done.stdout + done.stderr, errors="replace"), 3)
-                raise NpuOpsError(f"msnpureport exported no log (exit code {done.returncode}): {said}")
+                raise NpuOpsError(f"msnpureport exported no log (exit code {done.exit_code}): {said}")
             for path in files:
                 shutil.copyfile(path, _place(root, [DEVICE_LOG, node, *path[len(scratch) :].split("/")[2:]]))
-        except (OSError, subprocess.TimeoutExpired) as error:
+        except OSError as error:
             raise NpuOpsError(f"Cannot export the device logs: {error}") from None
     return len(files)
 
