@@ -26,7 +26,7 @@ _IMAGE_INPUTS = (
     "roles/hccl_image/templates/*",
     "plugins/module_utils/image/plan.py",
     "plugins/module_utils/image/build.py",
-    "plugins/module_utils/image/cli.py",
+    "plugins/module_utils/docker/cli.py",
 )
 
 

@@ -1,20 +1,20 @@
 from __future__ import annotations
 
-from ..module_utils.diagnosis.terms import FAULTY, UNTESTED
-from ..module_utils.ownership import new_run_id
-from ..module_utils.report.build import Report
-from ..module_utils.task import Result, Task
-from ..module_utils.text import some
+from ..module_utils.base.ownership import new_run_id
+from ..module_utils.base.task import Result, Task
+from ..module_utils.base.text import some
 from ..modules import hccl_bench
 from ..plugin_utils.bench.benchmark import Benchmark
-from ..plugin_utils.bench.docker import DockerLauncher
-from ..plugin_utils.bench.hosts import HostLauncher
-from ..plugin_utils.bench.launcher import Launcher
 from ..plugin_utils.bench.request import read_request
-from ..plugin_utils.bench.volcano import VolcanoLauncher
-from ..plugin_utils.controller_action import ControllerAction
-from ..plugin_utils.remote import Remote, require_whole_inventory
-from ..plugin_utils.role_variables import unknown_variables
+from ..plugin_utils.controller.action import ControllerAction
+from ..plugin_utils.controller.remote import Remote, require_whole_inventory
+from ..plugin_utils.controller.role_variables import unknown_variables
+from ..plugin_utils.diagnosis.terms import FAULTY, UNTESTED
+from ..plugin_utils.launchers.docker import DockerLauncher
+from ..plugin_utils.launchers.hosts import HostLauncher
+from ..plugin_utils.launchers.launcher import Launcher
+from ..plugin_utils.launchers.volcano import VolcanoLauncher
+from ..plugin_utils.report.build import Report
 
 
 class ActionModule(ControllerAction):

@@ -1,10 +1,10 @@
 from __future__ import annotations
 
-from ..module_utils.task import Result, Task
+from ..module_utils.base.task import Result, Task
 from ..modules import hccl_image_distribute
-from ..plugin_utils.controller_action import ControllerAction
-from ..plugin_utils.image_distribution import distribute
-from ..plugin_utils.remote import Remote
+from ..plugin_utils.controller.action import ControllerAction
+from ..plugin_utils.controller.image_distribution import distribute
+from ..plugin_utils.controller.remote import Remote
 
 
 class ActionModule(ControllerAction):

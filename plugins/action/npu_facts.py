@@ -4,7 +4,7 @@ from typing import Any
 
 from ansible.plugins.action import ActionBase
 
-from ..module_utils.errors import InputError
+from ..module_utils.base.errors import InputError
 from ..module_utils.npu.host import PATH_OPTIONS, parse_npu_host
 
 

@@ -1,14 +1,14 @@
 from __future__ import annotations
 
+from ..module_utils.base.option_values import require_range
+from ..module_utils.base.task import Result, Task
+from ..module_utils.base.text import some
 from ..module_utils.logs.layout import absolute_folder
 from ..module_utils.logs.tree import parse_mode
-from ..module_utils.task import Result, Task
-from ..module_utils.text import some
-from ..module_utils.values import require_range
 from ..modules import npu_log_hosts
-from ..plugin_utils.controller_action import ControllerAction
-from ..plugin_utils.log_hosts import LogHosts
-from ..plugin_utils.remote import Remote
+from ..plugin_utils.controller.action import ControllerAction
+from ..plugin_utils.controller.log_hosts import LogHosts
+from ..plugin_utils.controller.remote import Remote
 
 
 class ActionModule(ControllerAction):

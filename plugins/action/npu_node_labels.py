@@ -1,7 +1,7 @@
 from __future__ import annotations
 
 from ..modules import npu_node_labels
-from ..plugin_utils.controller_action import ControllerAction
+from ..plugin_utils.controller.action import ControllerAction
 
 
 class ActionModule(ControllerAction):

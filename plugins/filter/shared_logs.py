@@ -41,10 +41,10 @@ from typing import Any
 
 from ansible.errors import AnsibleFilterError
 
-from ..module_utils.errors import NpuOpsError
-from ..module_utils.jobs.shape import Object, dig
-from ..module_utils.jobs.template import check_template
-from ..module_utils.logs.wiring import Storage, wire_pod
+from ..module_utils.base.errors import NpuOpsError
+from ..module_utils.base.fields import Object, dig
+from ..module_utils.jobs.log_mounts import Storage, wire_pod
+from ..module_utils.jobs.pod_template import check_template
 
 
 def shared_logs(manifest: Any, storage: Any) -> Any:

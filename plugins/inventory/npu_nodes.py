@@ -63,16 +63,16 @@ from ansible.module_utils.common.arg_spec import ArgumentSpecValidator
 from ansible.plugins.inventory import BaseInventoryPlugin, Cacheable, Constructable
 
 from ..module_utils.base.argument_specs import KUBERNETES_OPTIONS
-from ..module_utils.errors import NpuOpsError
-from ..module_utils.jobs.hardware_labels import architecture_of
-from ..module_utils.jobs.node_faults import NodeFault
-from ..module_utils.jobs.nodes import NpuNode
-from ..module_utils.jobs.quarantine import FAULTY
+from ..module_utils.base.errors import NpuOpsError
 from ..module_utils.kube.connection import client_for
-from ..module_utils.kube.node_records import Place, read_node_records, read_places
 from ..module_utils.kube.resources import NODES
+from ..module_utils.nodes.faults import NodeFault
+from ..module_utils.nodes.hardware_labels import architecture_of
+from ..module_utils.nodes.node import NpuNode
+from ..module_utils.nodes.quarantine import FAULTY
 from ..module_utils.npu.resource_names import require_card_resource
-from ..plugin_utils.controller_action import plain_arguments
+from ..module_utils.workflows.node_records import Place, read_node_records, read_places
+from ..plugin_utils.controller.action import plain_arguments
 
 GROUP = "npu_nodes"
 _GROUPED_BY = {

@@ -89,10 +89,10 @@ fields:
 """
 
 from ..module_utils.base.argument_specs import ASCEND_JOB_OPTIONS
-from ..module_utils.discreet import DiscreetModule
+from ..module_utils.base.redaction import DiscreetModule
+from ..module_utils.base.task import Result, Task, run_module
 from ..module_utils.jobs.ascend import ASCEND_JOB
-from ..module_utils.kube.job_task import job_arguments, run_job_task
-from ..module_utils.task import Result, Task, run_module
+from ..module_utils.workflows.jobs.task import job_arguments, run_job_task
 
 ARGUMENTS = job_arguments(ASCEND_JOB_OPTIONS)
 

@@ -196,7 +196,7 @@ plan:
 """
 
 from ..module_utils.base.argument_specs import HCCL_BENCH_OPTIONS
-from ..module_utils.discreet import DiscreetModule
+from ..module_utils.base.redaction import DiscreetModule
 
 ARGUMENTS = {
     "argument_spec": HCCL_BENCH_OPTIONS,

@@ -61,12 +61,12 @@ run_ids:
 """
 
 from ..module_utils.base.argument_specs import HCCL_CLEANUP_OPTIONS
-from ..module_utils.discreet import DiscreetModule
+from ..module_utils.base.redaction import DiscreetModule
+from ..module_utils.base.task import Result, Task, run_module
 from ..module_utils.jobs.names import require_dns_label
 from ..module_utils.kube.connection import connect
-from ..module_utils.kube.nodes import read_nodes
-from ..module_utils.kube.runs import left_by_dead_runs
-from ..module_utils.task import Result, Task, run_module
+from ..module_utils.workflows.nodes import read_nodes
+from ..module_utils.workflows.ranks.leases import left_by_dead_runs
 
 ARGUMENTS = {
     "argument_spec": HCCL_CLEANUP_OPTIONS,

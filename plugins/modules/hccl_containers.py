@@ -49,11 +49,11 @@ containers:
 from ansible.module_utils.basic import AnsibleModule
 
 from ..module_utils.base.argument_specs import HCCL_CONTAINERS_OPTIONS
-from ..module_utils.engine.client import npus_of
-from ..module_utils.engine.connect import connect
-from ..module_utils.engine.spec import recorded
-from ..module_utils.ownership import RUN_ID
-from ..module_utils.task import Result, Task, run_module
+from ..module_utils.base.ownership import RUN_ID
+from ..module_utils.base.task import Result, Task, run_module
+from ..module_utils.docker.client import npus_of
+from ..module_utils.docker.connect import connect
+from ..module_utils.docker.spec import recorded
 
 
 def run(task: Task) -> Result:

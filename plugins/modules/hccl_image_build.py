@@ -101,11 +101,11 @@ import os
 from typing import Any
 
 from ..module_utils.base.argument_specs import HCCL_IMAGE_BUILD_OPTIONS
-from ..module_utils.discreet import DiscreetModule
+from ..module_utils.base.redaction import DiscreetModule
+from ..module_utils.base.task import Result, Task, run_module
+from ..module_utils.docker.cli import Docker, docker_of_task
 from ..module_utils.image import deliver
 from ..module_utils.image.build import Recipe, base_id, build, built_from, fingerprint
-from ..module_utils.image.cli import Docker, docker_of_task
-from ..module_utils.task import Result, Task, run_module
 
 ARGUMENTS: dict[str, Any] = {
     "argument_spec": HCCL_IMAGE_BUILD_OPTIONS,

@@ -79,7 +79,7 @@ failed_nodes:
 from typing import Any
 
 from ..module_utils.base.argument_specs import HCCL_IMAGE_DISTRIBUTE_OPTIONS
-from ..module_utils.discreet import DiscreetModule
+from ..module_utils.base.redaction import DiscreetModule
 
 ARGUMENTS: dict[str, Any] = {
     "argument_spec": HCCL_IMAGE_DISTRIBUTE_OPTIONS,

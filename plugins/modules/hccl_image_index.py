@@ -41,10 +41,10 @@ reference:
 from typing import Any
 
 from ..module_utils.base.argument_specs import HCCL_IMAGE_INDEX_OPTIONS
-from ..module_utils.discreet import DiscreetModule
-from ..module_utils.image.cli import docker_of_task
+from ..module_utils.base.redaction import DiscreetModule
+from ..module_utils.base.task import Result, Task, run_module
+from ..module_utils.docker.cli import docker_of_task
 from ..module_utils.image.deliver import join
-from ..module_utils.task import Result, Task, run_module
 
 ARGUMENTS: dict[str, Any] = {
     "argument_spec": HCCL_IMAGE_INDEX_OPTIONS,

@@ -62,10 +62,10 @@ import platform
 from typing import Any
 
 from ..module_utils.base.argument_specs import HCCL_IMAGE_LOAD_OPTIONS
-from ..module_utils.discreet import DiscreetModule
-from ..module_utils.errors import InputError, NpuOpsError
+from ..module_utils.base.errors import InputError, NpuOpsError
+from ..module_utils.base.redaction import DiscreetModule
+from ..module_utils.base.task import Result, Task, run_module
 from ..module_utils.image.deliver import is_loaded, load, running_runtimes
-from ..module_utils.task import Result, Task, run_module
 
 ARGUMENTS: dict[str, Any] = {
     "argument_spec": HCCL_IMAGE_LOAD_OPTIONS,

@@ -119,13 +119,13 @@ from typing import Any
 from urllib.parse import unquote
 
 from ..module_utils.base.argument_specs import HCCL_IMAGE_PLAN_OPTIONS
-from ..module_utils.discreet import DiscreetModule
-from ..module_utils.errors import InputError
+from ..module_utils.base.errors import InputError
+from ..module_utils.base.redaction import DiscreetModule
+from ..module_utils.base.task import Result, Task, run_module
 from ..module_utils.image.download import download, is_intact
 from ..module_utils.image.installers import read_name
 from ..module_utils.image.plan import Wishes, plan_images
 from ..module_utils.image.sites import on_controller, site_of
-from ..module_utils.task import Result, Task, run_module
 
 ARGUMENTS: dict[str, Any] = {
     "argument_spec": HCCL_IMAGE_PLAN_OPTIONS,

@@ -60,14 +60,14 @@ import json
 from typing import Any
 
 from ..module_utils.base.argument_specs import HCCL_IMAGE_PULL_SECRET_OPTIONS
-from ..module_utils.discreet import DiscreetModule
-from ..module_utils.errors import InputError
-from ..module_utils.image.cli import registry_login
+from ..module_utils.base.errors import InputError
+from ..module_utils.base.ownership import marks
+from ..module_utils.base.redaction import DiscreetModule
+from ..module_utils.base.task import Result, Task, run_module
+from ..module_utils.docker.cli import registry_login
 from ..module_utils.jobs.bundle import is_ours
 from ..module_utils.kube.connection import connect
 from ..module_utils.kube.resources import SECRETS
-from ..module_utils.ownership import marks
-from ..module_utils.task import Result, Task, run_module
 
 ARGUMENTS: dict[str, Any] = {
     "argument_spec": HCCL_IMAGE_PULL_SECRET_OPTIONS,

@@ -41,8 +41,8 @@ runs:
 from ansible.module_utils.basic import AnsibleModule
 
 from ..module_utils.base.argument_specs import HCCL_ROUND_OPTIONS
-from ..module_utils.launch.round import run_round
-from ..module_utils.task import run_module
+from ..module_utils.base.task import run_module
+from ..module_utils.workflows.ranks.round import run_round
 
 
 def main() -> None:

@@ -163,18 +163,18 @@ import glob
 from dataclasses import asdict
 
 from ..module_utils.base.argument_specs import HCCL_TEST_OPTIONS
-from ..module_utils.discreet import DiscreetModule
-from ..module_utils.errors import InputError, NpuOpsError
+from ..module_utils.base.errors import InputError, NpuOpsError
+from ..module_utils.base.option_values import parse_npu_ids, require_distinct, require_range
+from ..module_utils.base.redaction import DiscreetModule
+from ..module_utils.base.task import Result, Task, run_module
 from ..module_utils.hccl.collective import Collective
 from ..module_utils.hccl.mpirun import Measurement, require_interface_name
 from ..module_utils.hccl.options import LONGEST_SECONDS, MOST_NPUS_A_NODE
 from ..module_utils.hccl.output import locate_ranks, with_ranks_named
 from ..module_utils.hccl.variables import parse_hccl_environment
 from ..module_utils.kube.connection import connect
-from ..module_utils.launch.single import site_from_here, site_in_job
-from ..module_utils.launch.site import Run
-from ..module_utils.task import Result, Task, run_module
-from ..module_utils.values import parse_npu_ids, require_distinct, require_range
+from ..module_utils.workflows.ranks.runner import Run
+from ..module_utils.workflows.ranks.single import site_from_here, site_in_job
 
 ARGUMENTS = {
     "argument_spec": HCCL_TEST_OPTIONS,

@@ -203,9 +203,9 @@ files:
 """
 
 from ..module_utils.base.argument_specs import MINDIE_SERVICE_OPTIONS
-from ..module_utils.discreet import DiscreetModule
-from ..module_utils.kube.service_task import run_service_task
-from ..module_utils.task import Result, Task, run_module
+from ..module_utils.base.redaction import DiscreetModule
+from ..module_utils.base.task import Result, Task, run_module
+from ..module_utils.workflows.mindie.task import run_service_task
 
 ARGUMENTS: Result = {
     "argument_spec": MINDIE_SERVICE_OPTIONS,

@@ -88,11 +88,11 @@ active_jobs:
 """
 
 from ..module_utils.base.argument_specs import NPU_CLUSTER_INFO_OPTIONS
-from ..module_utils.discreet import DiscreetModule
-from ..module_utils.kube.cluster_survey import survey
+from ..module_utils.base.redaction import DiscreetModule
+from ..module_utils.base.task import Result, Task, run_module
 from ..module_utils.kube.connection import connect
 from ..module_utils.npu.resource_names import require_card_resource
-from ..module_utils.task import Result, Task, run_module
+from ..module_utils.workflows.verify.cluster import survey
 
 ARGUMENTS: Result = {
     "argument_spec": NPU_CLUSTER_INFO_OPTIONS,

@@ -72,10 +72,10 @@ left_out:
 from ansible.module_utils.basic import AnsibleModule
 
 from ..module_utils.base.argument_specs import NPU_DEVICE_LOGS_OPTIONS
+from ..module_utils.base.task import Result, Task, run_module
 from ..module_utils.logs.device import export, note_state, note_state_before
 from ..module_utils.logs.layout import absolute_folder, folder_name
 from ..module_utils.npu.host import Paths
-from ..module_utils.task import Result, Task, run_module
 
 ARGUMENTS: Result = {
     "argument_spec": NPU_DEVICE_LOGS_OPTIONS,

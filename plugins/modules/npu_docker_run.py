@@ -171,9 +171,9 @@ state:
 """
 
 from ..module_utils.base.argument_specs import NPU_DOCKER_RUN_OPTIONS
-from ..module_utils.discreet import DiscreetModule
-from ..module_utils.engine.lifecycle import Lifecycle
-from ..module_utils.task import run_module
+from ..module_utils.base.redaction import DiscreetModule
+from ..module_utils.base.task import run_module
+from ..module_utils.workflows.containers.lifecycle import Lifecycle
 
 ARGUMENTS = {
     "argument_spec": NPU_DOCKER_RUN_OPTIONS,

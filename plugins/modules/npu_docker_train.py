@@ -101,9 +101,9 @@ last_lines:
 """
 
 from ..module_utils.base.argument_specs import NPU_DOCKER_TRAIN_OPTIONS
-from ..module_utils.discreet import DiscreetModule
-from ..module_utils.engine.training import Training
-from ..module_utils.task import run_module
+from ..module_utils.base.redaction import DiscreetModule
+from ..module_utils.base.task import run_module
+from ..module_utils.workflows.containers.training import Training
 
 ARGUMENTS = {
     "argument_spec": NPU_DOCKER_TRAIN_OPTIONS,

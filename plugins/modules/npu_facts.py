@@ -118,12 +118,12 @@ ansible_facts:
 from ansible.module_utils.basic import AnsibleModule
 
 from ..module_utils.base.argument_specs import NPU_FACTS_OPTIONS
-from ..module_utils.errors import InputError
-from ..module_utils.launch.local import shell_here
-from ..module_utils.npu.by_shell import gather
+from ..module_utils.base.errors import InputError
+from ..module_utils.base.option_values import require_range
+from ..module_utils.base.task import Result, Task, run_module
+from ..module_utils.npu.collect import gather
 from ..module_utils.npu.host import Paths
-from ..module_utils.task import Result, Task, run_module
-from ..module_utils.values import require_range
+from ..module_utils.shell.local import shell_here
 
 ARGUMENTS = {
     "argument_spec": NPU_FACTS_OPTIONS,

@@ -78,17 +78,17 @@ table:
 """
 
 from ..module_utils.base.argument_specs import NPU_HARDWARE_LABELS_OPTIONS
-from ..module_utils.discreet import DiscreetModule
-from ..module_utils.errors import InputError
-from ..module_utils.jobs.hardware_labels import MANAGER_LABELS, architecture_of, has_own_type, identify, labels_for
-from ..module_utils.jobs.node_changes import NodeWish, parse_label_wishes
-from ..module_utils.jobs.nodes import NpuNode
+from ..module_utils.base.errors import InputError
+from ..module_utils.base.option_values import require_distinct
+from ..module_utils.base.redaction import DiscreetModule
+from ..module_utils.base.task import Result, Task, run_module
+from ..module_utils.base.text import columns, some
 from ..module_utils.kube.connection import connect
-from ..module_utils.kube.nodes import add_holders, change_nodes, changes_as_result, read_nodes, require_known
+from ..module_utils.nodes.hardware_labels import MANAGER_LABELS, architecture_of, has_own_type, identify, labels_for
+from ..module_utils.nodes.node import NpuNode
+from ..module_utils.nodes.patch import NodeWish, parse_label_wishes
 from ..module_utils.npu.hardware import ACCELERATOR_TYPE, MODEL_NAMES, Model, model_named
-from ..module_utils.task import Result, Task, run_module
-from ..module_utils.text import columns, some
-from ..module_utils.values import require_distinct
+from ..module_utils.workflows.nodes import add_holders, change_nodes, changes_as_result, read_nodes, require_known
 
 ARGUMENTS = {
     "argument_spec": NPU_HARDWARE_LABELS_OPTIONS,

@@ -112,17 +112,17 @@ nodes:
 """
 
 from ..module_utils.base.argument_specs import NPU_JOB_INFO_OPTIONS
-from ..module_utils.discreet import DiscreetModule
-from ..module_utils.errors import InputError
-from ..module_utils.kube.census import Census
+from ..module_utils.base.errors import InputError
+from ..module_utils.base.option_values import require_range
+from ..module_utils.base.redaction import DiscreetModule
+from ..module_utils.base.secret.known import secrets_in
+from ..module_utils.base.task import Result, Task, run_module
 from ..module_utils.kube.connection import connect
-from ..module_utils.kube.job_finder import find_job, find_service
-from ..module_utils.kube.job_survey import check_jobs, check_whole_service
-from ..module_utils.secret.known import secrets_in
-from ..module_utils.task import Result, Task, run_module
-from ..module_utils.values import require_range
 from ..module_utils.verify.checks import as_result
 from ..module_utils.verify.job import LogRules
+from ..module_utils.workflows.jobs.card_holders import Census
+from ..module_utils.workflows.jobs.find import find_job, find_service
+from ..module_utils.workflows.verify.job import check_jobs, check_whole_service
 
 ARGUMENTS: Result = {
     "argument_spec": NPU_JOB_INFO_OPTIONS,

@@ -98,20 +98,20 @@ import tempfile
 from typing import Callable
 
 from ..module_utils.base.argument_specs import NPU_JOB_LOGS_OPTIONS
-from ..module_utils.discreet import DiscreetModule
-from ..module_utils.errors import InputError, NpuOpsError
+from ..module_utils.base.errors import InputError, NpuOpsError
+from ..module_utils.base.option_values import parse_size
+from ..module_utils.base.ownership import new_run_id
+from ..module_utils.base.redaction import DiscreetModule
+from ..module_utils.base.secret.known import secrets_in
+from ..module_utils.base.task import Result, Task, run_module
+from ..module_utils.base.text import some
+from ..module_utils.jobs.log_mounts import log_folder_of, log_root_of
 from ..module_utils.kube.connection import connect
-from ..module_utils.kube.job_finder import find_job, find_service
-from ..module_utils.kube.job_logs import save_from_cluster
-from ..module_utils.kube.last_words import kept_pods
 from ..module_utils.logs.archive import Packing
 from ..module_utils.logs.layout import TRAIN_LOG, folder_name
-from ..module_utils.logs.wiring import log_folder_of, log_root_of
-from ..module_utils.ownership import new_run_id
-from ..module_utils.secret.known import secrets_in
-from ..module_utils.task import Result, Task, run_module
-from ..module_utils.text import some
-from ..module_utils.values import parse_size
+from ..module_utils.workflows.jobs.find import find_job, find_service
+from ..module_utils.workflows.jobs.last_words import kept_pods
+from ..module_utils.workflows.jobs.logs import save_from_cluster
 
 ARGUMENTS: Result = {
     "argument_spec": NPU_JOB_LOGS_OPTIONS,

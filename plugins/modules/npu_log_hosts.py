@@ -65,7 +65,7 @@ hosts:
 from ansible.module_utils.basic import AnsibleModule
 
 from ..module_utils.base.argument_specs import NPU_LOG_HOSTS_OPTIONS
-from ..module_utils.task import Result
+from ..module_utils.base.task import Result
 
 ARGUMENTS: Result = {
     "argument_spec": NPU_LOG_HOSTS_OPTIONS,

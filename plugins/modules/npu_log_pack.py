@@ -65,12 +65,12 @@ import shutil
 import tempfile
 
 from ..module_utils.base.argument_specs import NPU_LOG_PACK_OPTIONS
-from ..module_utils.discreet import DiscreetModule
-from ..module_utils.errors import NpuOpsError
+from ..module_utils.base.errors import NpuOpsError
+from ..module_utils.base.option_values import parse_size
+from ..module_utils.base.redaction import DiscreetModule
+from ..module_utils.base.task import Result, Task, run_module
 from ..module_utils.logs.archive import Packing, split
 from ..module_utils.logs.layout import absolute_folder, folder_name
-from ..module_utils.task import Result, Task, run_module
-from ..module_utils.values import parse_size
 
 _PART_BYTES = 8 * 1024**2  # with become, Ansible holds a file that it fetches in memory, several times over
 

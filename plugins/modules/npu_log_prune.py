@@ -51,10 +51,10 @@ import re
 from ansible.module_utils.basic import AnsibleModule
 
 from ..module_utils.base.argument_specs import NPU_LOG_PRUNE_OPTIONS
+from ..module_utils.base.option_values import require_range
+from ..module_utils.base.task import Result, Task, run_module
 from ..module_utils.logs.layout import absolute_folder
 from ..module_utils.logs.tree import remove_job, stale_jobs
-from ..module_utils.task import Result, Task, run_module
-from ..module_utils.values import require_range
 
 ARGUMENTS: Result = {
     "argument_spec": NPU_LOG_PRUNE_OPTIONS,

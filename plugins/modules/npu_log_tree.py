@@ -70,10 +70,10 @@ import os
 from ansible.module_utils.basic import AnsibleModule
 
 from ..module_utils.base.argument_specs import NPU_LOG_TREE_OPTIONS
-from ..module_utils.errors import InputError
+from ..module_utils.base.errors import InputError
+from ..module_utils.base.task import Result, Task, run_module
 from ..module_utils.logs.layout import APP_LOG, absolute_folder, folder_name
 from ..module_utils.logs.tree import Access, ensure_folder, folders_of, is_on_system_disk
-from ..module_utils.task import Result, Task, run_module
 
 ARGUMENTS: Result = {
     "argument_spec": NPU_LOG_TREE_OPTIONS,

@@ -85,12 +85,12 @@ changed_nodes:
 """
 
 from ..module_utils.base.argument_specs import NPU_NODE_LABELS_OPTIONS
-from ..module_utils.discreet import DiscreetModule
-from ..module_utils.jobs.node_changes import NodeWish, parse_label_wishes, parse_taint
+from ..module_utils.base.option_values import require_distinct
+from ..module_utils.base.redaction import DiscreetModule
+from ..module_utils.base.task import Result, Task, run_module
 from ..module_utils.kube.connection import connect
-from ..module_utils.kube.nodes import change_nodes, changes_as_result
-from ..module_utils.task import Result, Task, run_module
-from ..module_utils.values import require_distinct
+from ..module_utils.nodes.patch import NodeWish, parse_label_wishes, parse_taint
+from ..module_utils.workflows.nodes import change_nodes, changes_as_result
 
 ARGUMENTS = {
     "argument_spec": NPU_NODE_LABELS_OPTIONS,

@@ -36,12 +36,12 @@ text:
 from ansible.module_utils.basic import AnsibleModule
 
 from ..module_utils.base.argument_specs import NPU_SAMPLES_OPTIONS
-from ..module_utils.errors import NpuOpsError
-from ..module_utils.launch.local import shell_here
-from ..module_utils.npu.by_shell import raw_answers
+from ..module_utils.base.errors import NpuOpsError
+from ..module_utils.base.task import Result, Task, run_module
+from ..module_utils.npu.collect import raw_answers
 from ..module_utils.npu.host import Paths
 from ..module_utils.npu.masking import Masker
-from ..module_utils.task import Result, Task, run_module
+from ..module_utils.shell.local import shell_here
 
 ARGUMENTS = {"argument_spec": NPU_SAMPLES_OPTIONS, "supports_check_mode": True}
 

@@ -13,7 +13,7 @@ from statistics import median
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[2] / ".collections"))
 
-from ansible_collections.npuops.ascend.plugins.module_utils.diagnosis.search import Search
+from ansible_collections.npuops.ascend.plugins.plugin_utils.diagnosis.search import Search
 from lab.fabric import Traffic
 from tests.benchmarks import accuracy_rivals
 from tests.benchmarks.accuracy_clusters import SIZES, Conditions, draw_cluster, measure, run_search

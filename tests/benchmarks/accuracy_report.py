@@ -1,8 +1,8 @@
 """A whole report from a simulated cluster, for tests and for the picture in the docs."""
 
-from ansible_collections.npuops.ascend.plugins.module_utils.diagnosis.preflight import run_preflight
-from ansible_collections.npuops.ascend.plugins.module_utils.diagnosis.terms import Node
-from ansible_collections.npuops.ascend.plugins.module_utils.report.build import Run, RunInfo, build_report
+from ansible_collections.npuops.ascend.plugins.plugin_utils.diagnosis.preflight import run_preflight
+from ansible_collections.npuops.ascend.plugins.plugin_utils.diagnosis.terms import Node
+from ansible_collections.npuops.ascend.plugins.plugin_utils.report.build import Run, RunInfo, build_report
 from lab.fabric import Fabric
 from tests.benchmarks.accuracy_clusters import Cluster, run_search
 

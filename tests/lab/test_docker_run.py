@@ -12,13 +12,13 @@ import docker
 import pytest
 from ansible.module_utils.common.arg_spec import ArgumentSpecValidator
 
-from ansible_collections.npuops.ascend.plugins.module_utils.engine.by_command import CommandEngine
-from ansible_collections.npuops.ascend.plugins.module_utils.engine.by_sdk import SdkEngine
-from ansible_collections.npuops.ascend.plugins.module_utils.errors import NpuOpsError
-from ansible_collections.npuops.ascend.plugins.module_utils.hccl.idle import container_script
-from ansible_collections.npuops.ascend.plugins.module_utils.ownership import RUN_ID
-from ansible_collections.npuops.ascend.plugins.module_utils.shell import Finished
-from ansible_collections.npuops.ascend.plugins.plugin_utils.bench.leftovers import is_left_over
+from ansible_collections.npuops.ascend.plugins.module_utils.base.errors import NpuOpsError
+from ansible_collections.npuops.ascend.plugins.module_utils.base.ownership import RUN_ID
+from ansible_collections.npuops.ascend.plugins.module_utils.docker.by_command import CommandEngine
+from ansible_collections.npuops.ascend.plugins.module_utils.docker.by_sdk import SdkEngine
+from ansible_collections.npuops.ascend.plugins.module_utils.shell.script import Finished
+from ansible_collections.npuops.ascend.plugins.plugin_utils.launchers.leftovers import is_left_over
+from ansible_collections.npuops.ascend.plugins.plugin_utils.launchers.sshd import container_script
 from lab.host import PROJECT, conda_programs, engine
 from lab.installers import ansible_environment
 from lab.registry import PASSWORD, USERNAME

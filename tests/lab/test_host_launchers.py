@@ -56,7 +56,7 @@ def leave_container(lab, host, name, npu, controller):
 
 
 def ended_process():
-    script = "from ansible_collections.npuops.ascend.plugins.module_utils.liveness import *; print(own_identity())"
+    script = "from ansible_collections.npuops.ascend.plugins.module_utils.base.liveness import *; print(own_identity())"
     return subprocess.check_output([sys.executable, "-c", script], cwd=PROJECT / ".collections", text=True).strip()
 
 

@@ -8,7 +8,7 @@ import subprocess
 
 import pytest
 
-from ansible_collections.npuops.ascend.plugins.module_utils.report.page import render_html
+from ansible_collections.npuops.ascend.plugins.plugin_utils.report.page import render_html
 from tests.benchmarks.accuracy_report import make_cluster, make_report
 
 CHROMIUM = next(filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None)

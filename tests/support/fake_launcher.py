@@ -4,15 +4,15 @@ import json
 
 from ansible.module_utils.common.arg_spec import ArgumentSpecValidator
 
+from ansible_collections.npuops.ascend.plugins.module_utils.base.task import Task
 from ansible_collections.npuops.ascend.plugins.module_utils.hccl.mpirun import Host
 from ansible_collections.npuops.ascend.plugins.module_utils.hccl.toolchain import Toolchain
-from ansible_collections.npuops.ascend.plugins.module_utils.launch.pods import PodSite
-from ansible_collections.npuops.ascend.plugins.module_utils.shell import Finished
-from ansible_collections.npuops.ascend.plugins.module_utils.task import Task
+from ansible_collections.npuops.ascend.plugins.module_utils.shell.script import Finished
+from ansible_collections.npuops.ascend.plugins.module_utils.workflows.ranks.pods import PodSite
 from ansible_collections.npuops.ascend.plugins.modules import hccl_bench
 from ansible_collections.npuops.ascend.plugins.plugin_utils.bench.benchmark import Benchmark
-from ansible_collections.npuops.ascend.plugins.plugin_utils.bench.launcher import Launcher
 from ansible_collections.npuops.ascend.plugins.plugin_utils.bench.request import read_request
+from ansible_collections.npuops.ascend.plugins.plugin_utils.launchers.launcher import Launcher
 from lab.fabric import Fabric
 from tests.support.instant_tools import hccl_test_output, traffic_in
 

@@ -6,9 +6,9 @@ import struct
 from dataclasses import dataclass, fields
 from typing import Any, Mapping
 
-from ..errors import InputError
+from ..base.errors import InputError
+from ..base.option_values import parse_size, require_range
 from ..npu.hardware import COMMON_TYPES, Family
-from ..values import parse_size, require_range
 
 MOST_SIZES = 10_000
 LARGEST_MESSAGE = 256 * 1024**3  # more than any chip's memory

@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from itertools import groupby
 from typing import Mapping, Sequence
 
-from ..errors import InputError
+from ..base.errors import InputError
 from .collective import Collective, connect_timeout_for
 from .toolchain import Toolchain
 

@@ -6,7 +6,7 @@ import re
 from dataclasses import replace
 from typing import Any, Sequence
 
-from ..text import clean, last_lines, some
+from ..base.text import clean, last_lines, some
 from .collective import Collective
 from .failures import ABSENCE, DEVICE, ENDING, SYMPTOM, find_failure
 from .result import CHECK_FAILED, CUT_OFF, HANG, HCCL_ERROR, LAUNCH_ERROR, PASSED, Outcome, Row

@@ -8,7 +8,7 @@ import shlex
 import struct
 from dataclasses import dataclass, field
 
-from ..text import clean
+from ..base.text import clean
 
 # Containers that we start keep their sshd's files and an ssh wrapper for mpirun here.
 STATE_DIR = "/run/npuops"

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from typing import Any, Mapping
 
-from ..errors import InputError
-from ..values import parse_environment
+from ..base.errors import InputError
+from ..base.option_values import parse_environment
 
 _RANGES = {
     "HCCL_RDMA_TC": range(0, 256, 4),

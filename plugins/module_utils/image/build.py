@@ -12,9 +12,9 @@ import uuid
 from dataclasses import dataclass, field
 from typing import Iterator, Mapping, Sequence
 
-from ..errors import InputError, NpuOpsError
-from ..text import clean, last_lines
-from .cli import Docker
+from ..base.errors import InputError, NpuOpsError
+from ..base.text import clean, last_lines
+from ..docker.cli import Docker
 from .installers import architecture
 
 INPUTS_LABEL = "npuops.ascend/inputs"

@@ -8,8 +8,8 @@ import re
 import tarfile
 from typing import Any, Sequence
 
-from ..errors import NpuOpsError
-from .cli import Docker, Program
+from ..base.errors import NpuOpsError
+from ..docker.cli import Docker, Program
 
 _DIGEST = re.compile(r"sha256:[0-9a-f]{64}")
 # The containerd namespace that the kubelet looks in.

@@ -9,7 +9,7 @@ from typing import Any, Mapping
 
 from ansible.module_utils.urls import open_url
 
-from ..errors import NpuOpsError
+from ..base.errors import NpuOpsError
 from .build import blocks_of
 
 

@@ -6,9 +6,9 @@ import re
 from dataclasses import asdict, dataclass
 from typing import Any, Sequence
 
-from ..errors import InputError
+from ..base.errors import InputError
+from ..base.text import some
 from ..npu.hardware import FAMILIES, Family, model_named
-from ..text import some
 from .installers import Installer, architecture, read_name
 
 # A need is "command:Debian package:RPM package". With no command, the package database is asked.

@@ -6,8 +6,8 @@ import re
 from decimal import Decimal
 from typing import Any, Dict, Mapping
 
+from ..base.fields import dig
 from ..npu.resource_names import HAMI_RESOURCE, is_part_of_a_card
-from .shape import dig
 
 Amounts = Dict[str, Decimal]  # by resource name
 

@@ -5,16 +5,16 @@ from __future__ import annotations
 import copy
 from typing import Any, Mapping
 
-from ..errors import InputError
-from ..values import require_range
+from ..base.errors import InputError
+from ..base.fields import Object, count_at, dig, mapping_at
+from ..base.option_values import require_range
 from . import kind as states
 from .dollars import keep_dollars
 from .kind import JobKind, Role
 from .mindcluster import FAULT_RETRIES, equip
 from .names import LONGEST_NAME
 from .overlay import overlaid
-from .shape import Object, count_at, dig, mapping_at
-from .template import build_template, check_template, npu_count, npus_of, one_pod_per_node
+from .pod_template import build_template, check_template, npu_count, npus_of, one_pod_per_node
 
 CONTAINER = "ascend"
 WORKER = "Worker"

@@ -7,15 +7,15 @@ import copy
 from dataclasses import dataclass
 from typing import Any, Sequence
 
-from ..errors import InputError
-from ..ownership import MANAGED_BY, MANAGER
-from ..values import as_text
-from .changes import APPLIED
+from ..base.errors import InputError
+from ..base.fields import Object, dig, mapping_at
+from ..base.option_values import as_text
+from ..base.ownership import MANAGED_BY, MANAGER
+from .diff import APPLIED
 from .kind import JobKind
 from .mindcluster import RANK_TABLE_PREFIX
 from .names import require_dns_label, require_object_name
-from .shape import Object, dig, mapping_at
-from .template import text_labels
+from .pod_template import text_labels
 
 # On a job: its companions, as Kind/name. On a companion: the job that it was created for.
 COMPANIONS = "npuops.ascend/companions"

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import re
 
-from ..secret.names import holds_secret
-from .shape import Object
+from ..base.fields import Object
+from ..base.secret.names import holds_secret
 
 # Kubernetes looks for no $$ inside $(...). And $$(NAME) is how one writes a $(NAME) that it must not expand.
 _MARKS = re.compile(r"\$\([^)]*\)|\$\$(?=\([^)]*\))|(\$\$)")

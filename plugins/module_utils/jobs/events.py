@@ -6,8 +6,8 @@ import re
 from decimal import Decimal
 from typing import Iterable
 
+from ..base.fields import Object
 from .amounts import amounts_in, number_of, told_amount
-from .shape import Object
 
 # Warnings after which a controller gives up, or keeps failing in silence.
 _FATAL = re.compile(r"FailedCreate(Pod)?|\w+Error|QueueGetFailed|Invalid\w+")

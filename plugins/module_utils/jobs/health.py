@@ -5,12 +5,12 @@ from __future__ import annotations
 from dataclasses import dataclass, replace
 from typing import Sequence
 
-from ..text import some
+from ..base.fields import Object, dig
+from ..base.text import some
 from . import kind as states
 from .kind import JobKind
 from .pods import Trouble, first_trouble, is_leaving, is_ready, phase_of, summary
 from .restarts import ignored_action, restart_note
-from .shape import Object, dig
 
 # The Ascend scheduler orders the rank table by this. Without the env plugin it is not the pod's index.
 _RANK = "hccl/rankIndex"

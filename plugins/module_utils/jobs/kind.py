@@ -6,7 +6,7 @@ from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from typing import Any, Mapping
 
-from .shape import Object
+from ..base.fields import Object
 
 # The states that every kind's own phases and conditions come down to.
 UNSEEN = "unseen"  # its controller has not looked at it yet

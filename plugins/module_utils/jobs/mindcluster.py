@@ -4,14 +4,14 @@ from __future__ import annotations
 
 from typing import Any, Mapping
 
-from ..errors import InputError
+from ..base.errors import InputError
+from ..base.fields import Object, dig
+from ..base.option_values import require_range
 from ..npu.hardware import ACCELERATOR_TYPE, FIRST_GENERATION, Model, model_named, model_of_type
 from ..npu.resource_names import MINDCLUSTER_RESOURCES
-from ..values import require_range
 from .kind import JobKind
-from .shape import Object, dig
+from .pod_template import add_volume, npus_of
 from .targeting import LARGEST_SUPER_POD, Targeting, model_of_policy, targeting_in
-from .template import add_volume, npus_of
 
 RING = "ring-controller.atlas"
 SP_BLOCK = "sp-block"

@@ -5,8 +5,8 @@ from __future__ import annotations
 import re
 from typing import Any, Mapping
 
-from ..errors import InputError
-from ..values import as_text
+from ..base.errors import InputError
+from ..base.option_values import as_text
 
 LONGEST_NAME = 63
 _DNS_LABEL = r"[a-z0-9]([-a-z0-9]*[a-z0-9])?"

@@ -5,8 +5,8 @@ from __future__ import annotations
 import copy
 from typing import Any
 
-from ..errors import InputError
-from .shape import Object
+from ..base.errors import InputError
+from ..base.fields import Object
 
 # Lists whose entries are matched by a key. Any other list is replaced whole.
 _KEYS = {"containers": "name", "initContainers": "name", "volumes": "name", "env": "name", "volumeMounts": "mountPath"}

@@ -6,9 +6,9 @@ import re
 from dataclasses import dataclass
 from typing import Any, Iterable, Mapping
 
+from ..base.fields import Object, dig
 from .kind import JobKind
-from .shape import Object, dig
-from .template import main_container_in
+from .pod_template import main_container_in
 
 _PULL_FAILURES = ("ErrImagePull", "ImagePullBackOff", "InvalidImageName", "ErrImageNeverPull")
 _START_FAILURES = ("CreateContainerConfigError", "CreateContainerError", "RunContainerError")

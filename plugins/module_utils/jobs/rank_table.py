@@ -8,9 +8,9 @@ import re
 from collections import Counter
 from typing import Any, Sequence
 
-from ..text import clean, some
-from .shape import Object, dig
-from .template import npu_count, npus_of
+from ..base.fields import Object, dig
+from ..base.text import clean, some
+from .pod_template import npu_count, npus_of
 
 _CONFIGURATIONS = (
     "ascend.kubectl.kubernetes.io/ascend-910-configuration",

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from typing import Sequence
 
-from ..text import counted
+from ..base.fields import Object, dig
+from ..base.text import counted
 from .pods import phase_of
-from .shape import Object, dig
 
 _SINCE_1_11 = ("RestartTask", "RestartPod")
 

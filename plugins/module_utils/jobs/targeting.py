@@ -6,7 +6,9 @@ from collections import Counter
 from dataclasses import dataclass, field, replace
 from typing import Any, Mapping, Sequence
 
-from ..errors import InputError
+from ..base.errors import InputError
+from ..base.text import some
+from ..nodes.node import NpuNode
 from ..npu.hardware import (
     ACCELERATOR_TYPE,
     CHIP_NAME_LABEL,
@@ -20,8 +22,6 @@ from ..npu.hardware import (
     nearest_model,
 )
 from ..npu.resource_names import DEFAULT_RESOURCE
-from ..text import some
-from .nodes import NpuNode
 
 LARGEST_SUPER_POD = 48  # nodes, by the scheduler's default
 

@@ -4,15 +4,15 @@ from __future__ import annotations
 
 from typing import Any, Mapping
 
-from ..errors import InputError
+from ..base.errors import InputError
+from ..base.fields import Object, count_at, dig, mapping_at, mappings_at
 from . import kind as states
 from .dollars import keep_dollars
 from .kind import JobKind, Role
 from .mindcluster import equip
 from .names import LONGEST_NAME, require_dns_label
 from .overlay import overlaid
-from .shape import Object, count_at, dig, mapping_at, mappings_at
-from .template import build_template, check_template
+from .pod_template import build_template, check_template
 
 _STATES = {
     None: states.UNSEEN,

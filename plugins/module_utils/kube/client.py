@@ -15,7 +15,7 @@ from urllib.parse import urlencode
 
 from ansible.module_utils.common.text.converters import to_text
 
-from ..errors import NpuOpsError
+from ..base.errors import NpuOpsError
 from .resources import PODS, Resource, group_path
 from .route import Route
 

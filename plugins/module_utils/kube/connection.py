@@ -8,8 +8,8 @@ from typing import Any, Callable, Mapping
 
 from ansible.module_utils.basic import missing_required_lib
 
-from ..errors import InputError, NpuOpsError
-from ..task import Task
+from ..base.errors import InputError, NpuOpsError
+from ..base.task import Task
 from .client import Client
 from .kubeconfig import Extras, load_kubeconfig
 from .route import Route, Tls, choose_proxy

@@ -6,8 +6,8 @@ import os
 from dataclasses import dataclass
 from typing import Any, Mapping
 
-from ..documents import parse_documents, read_text
-from ..errors import InputError
+from ..base.errors import InputError
+from ..base.yaml_input import parse_documents, read_text
 
 _SECTIONS = ("clusters", "contexts", "users")
 

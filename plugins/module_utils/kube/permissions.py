@@ -5,8 +5,8 @@ from __future__ import annotations
 import re
 from typing import Any, Callable, Sequence
 
-from ..errors import InputError
-from ..parallel import side_by_side
+from ..base.errors import InputError
+from ..base.parallel import side_by_side
 from .client import CONNECTIONS, ApiError, Client
 from .resources import ACCESS_REVIEWS, Resource
 

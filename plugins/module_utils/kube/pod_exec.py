@@ -7,8 +7,8 @@ import time
 from typing import Any
 from urllib.parse import urlencode
 
-from ..errors import NpuOpsError
-from ..shell import Capture, Finished, bash_reading
+from ..base.errors import NpuOpsError
+from ..shell.script import Capture, Finished, bash_reading
 from .client import Client, refusal
 from .resources import PODS
 

@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 from typing import Any, Iterator, Mapping
 from urllib.parse import urlencode
 
-from ..errors import NpuOpsError
+from ..base.errors import NpuOpsError
 from .client import ApiError, Client, Object, lean
 from .resources import Resource
 

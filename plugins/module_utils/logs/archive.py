@@ -14,7 +14,7 @@ from typing import IO, Callable, Collection, Sequence
 
 from ansible.module_utils.common.text.converters import to_text
 
-from ..secret.masking import Masker
+from ..base.secret.masking import Masker
 from .excerpt import Excerpt
 from .layout import APP_LOG, BEFORE, CACHE, DEVICE_LOG, DMESG, ENVIRONMENT, TRAIN_LOG, WORK, is_folder_name
 

@@ -11,10 +11,10 @@ from typing import Sequence
 
 from ansible.module_utils.common.text.converters import to_text
 
+from ..base.errors import NpuOpsError
 from ..base.process import run_process
-from ..errors import NpuOpsError
+from ..base.text import last_lines
 from ..npu.host import Paths
-from ..text import last_lines
 from .layout import APP_LOG, BEFORE, DEVICE_LOG, DMESG, ENVIRONMENT
 from .node_state import kernel_log, npu_info
 from .tree import Access, ensure_folder

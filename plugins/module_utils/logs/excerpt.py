@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import IO, Callable
 
-from ..secret.masking import Masker
+from ..base.secret.masking import Masker
 
 _BLOCK = 1024**2
 _CONTEXT = 20 * 1024  # read on both sides of a block, for secrets that reach into it

@@ -6,7 +6,7 @@ import posixpath
 import re
 from typing import Any
 
-from ..errors import InputError
+from ..base.errors import InputError
 
 APP_LOG = "app_log"
 DEVICE_LOG = "device_log"

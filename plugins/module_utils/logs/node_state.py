@@ -10,12 +10,12 @@ import shutil
 import threading
 import time
 
-from ..errors import NpuOpsError
-from ..launch.local import shell_here
+from ..base.errors import NpuOpsError
+from ..base.parallel import side_by_side
+from ..base.text import last_lines
 from ..npu.host import NPU_SMI_PATHS, Paths
 from ..npu.smi import parse_map
-from ..parallel import side_by_side
-from ..text import last_lines
+from ..shell.local import shell_here
 
 # The vendor's list without -tls, which writes to hccn.conf.
 _PORT_ITEMS = ("net_health", "link", "optical", "fec", "ip", "stat", "link_stat")

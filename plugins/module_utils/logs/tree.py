@@ -14,7 +14,7 @@ import time
 from dataclasses import dataclass
 from typing import Any, Callable, Collection, Sequence
 
-from ..errors import InputError, NpuOpsError
+from ..base.errors import InputError, NpuOpsError
 from .layout import APP_LOG, DEVICE_LOG, NODE_FOLDERS, RUNNING, is_folder_name
 
 

@@ -9,10 +9,10 @@ from typing import Any
 
 from ansible.module_utils.basic import missing_required_lib
 
-from ..errors import InputError, NpuOpsError
+from ..base.errors import InputError, NpuOpsError
+from ..base.fields import dig
+from ..base.ownership import marks
 from ..jobs.bundle import with_labels
-from ..jobs.shape import dig
-from ..ownership import marks
 from .service import Service
 
 try:

@@ -4,12 +4,12 @@ from __future__ import annotations
 
 from typing import Sequence
 
+from ..base.fields import Object
+from ..base.text import counted, some
 from ..jobs.ascend import ASCEND_JOB
-from ..jobs.nodes import NpuNode
-from ..jobs.shape import Object
-from ..jobs.template import npu_count
+from ..jobs.pod_template import npu_count
+from ..nodes.node import NpuNode
 from ..npu.hardware import Family
-from ..text import counted, some
 
 
 def misfit(jobs: Sequence[Object], nodes: Sequence[NpuNode], family: Family) -> str | None:

@@ -4,12 +4,12 @@ from __future__ import annotations
 
 from typing import Mapping, Sequence
 
+from ..base.fields import Object, dig
 from ..jobs import kind as states
 from ..jobs.health import JobView
 from ..jobs.mindcluster import RANK_TABLE_KEY, RANK_TABLE_PREFIX
 from ..jobs.pods import is_leaving, is_ready, phase_of
 from ..jobs.rank_table import entries, parse_object, table_problem
-from ..jobs.shape import Object, dig
 
 GLOBAL_TABLE = "global-ranktable"
 GLOBAL_KEY = "global_ranktable.json"

@@ -8,11 +8,11 @@ import shlex
 from dataclasses import dataclass
 from typing import Collection, Mapping
 
-from ..documents import read_text
-from ..errors import InputError
+from ..base.errors import InputError
+from ..base.fields import Object, dig
+from ..base.option_values import parse_environment
+from ..base.yaml_input import read_text
 from ..jobs.rank_table import entries, parse_object
-from ..jobs.shape import Object, dig
-from ..values import parse_environment
 
 CONTROLLER, COORDINATOR, PREFILL, DECODE = PARTS = ("controller", "coordinator", "prefill", "decode")
 SERVERS = (PREFILL, DECODE)

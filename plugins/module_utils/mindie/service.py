@@ -7,17 +7,17 @@ import re
 from dataclasses import dataclass
 from typing import Any, Mapping, Sequence
 
-from ..errors import InputError
+from ..base.errors import InputError
+from ..base.fields import Object, dig, mapping_at
+from ..base.option_values import require_range
 from ..jobs.ascend import ASCEND_JOB, WORKER
 from ..jobs.bundle import Bundle, bundle_from, with_labels
+from ..jobs.log_mounts import Storage, wire_pod
 from ..jobs.mindcluster import FAULT_RETRIES, POLICY, RING, SP_BLOCK, rank_table_map, require_schedulable
 from ..jobs.overlay import overlaid
-from ..jobs.shape import Object, dig, mapping_at
-from ..jobs.template import check_template
+from ..jobs.pod_template import check_template
 from ..logs.layout import absolute_folder
-from ..logs.wiring import Storage, wire_pod
 from ..npu.hardware import A3, model_named
-from ..values import require_range
 from .ranks import COORDINATOR_APP, DEPLOY_SERVER, GLOBAL_KEY, GLOBAL_TABLE, SERVER_APP, UNMERGED
 from .release import CONTROLLER, COORDINATOR, DECODE, PREFILL, SERVERS, Release, read_release
 from .templates import pod_template

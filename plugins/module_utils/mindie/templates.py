@@ -6,10 +6,10 @@ import hashlib
 import json
 from typing import Any, Mapping
 
+from ..base.fields import Object
 from ..jobs.ascend import ASCEND_JOB, CONTAINER
 from ..jobs.mindcluster import RANK_TABLE_DIR, RANK_TABLE_PREFIX, field_variable
-from ..jobs.shape import Object
-from ..jobs.template import add_volume, build_template
+from ..jobs.pod_template import add_volume, build_template
 from ..logs.layout import IN_CONTAINER
 from ..npu.hardware import A3, ACCELERATOR_TYPE, model_named
 from .ranks import GLOBAL_KEY, GLOBAL_TABLE

@@ -5,10 +5,10 @@ from __future__ import annotations
 import copy
 from dataclasses import replace
 
+from ..base.fields import Object, dig
 from ..jobs.ascend import ASCEND_JOB
 from ..jobs.bundle import Bundle
-from ..jobs.changes import changes_between
-from ..jobs.shape import Object, dig
+from ..jobs.diff import changes_between
 from .ranks import SERVER_APP, app_of
 from .service import FAULT_LABELS
 from .templates import SERVER_LIMITS

@@ -6,7 +6,7 @@ import re
 from dataclasses import dataclass
 from typing import Any, Dict, Mapping
 
-from ..text import last_lines, some
+from ..base.text import last_lines, some
 from .hardware import PCI_DEVICES, PCI_VENDOR, model_of_chips, super_pod_id
 from .hccn import ITEMS, PORT_KEYS, parse_hccn_conf, parse_ipv6, parse_item, parse_port_table
 from .smi import UnknownLayout, parse_fields, parse_info, physical_ids

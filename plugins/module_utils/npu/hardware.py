@@ -6,7 +6,7 @@ import re
 from dataclasses import dataclass
 from typing import Sequence
 
-from ..errors import InputError
+from ..base.errors import InputError
 
 ACCELERATOR_TYPE = "accelerator-type"
 CHIP_NAME_LABEL = "node.kubernetes.io/npu.chip.name"

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from typing import Any, Callable
 
-from ..text import clean
+from ..base.text import clean
 from .smi import parse_fields
 
 PORT_KEYS = ("address", "netmask", "gateway", "link", "net_health", "tls", "lldp", "optics", "counters")

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Any, Mapping
 
 from ..base.argument_specs import NPU_HOST_OPTIONS
-from ..errors import InputError
+from ..base.errors import InputError
 
 DEVICE_DIR: str = NPU_HOST_OPTIONS["device_dir"]["default"]
 DRIVER_DIR: str = NPU_HOST_OPTIONS["driver_dir"]["default"]

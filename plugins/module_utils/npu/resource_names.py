@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 
-from ..errors import InputError
+from ..base.errors import InputError
 
 DEFAULT_RESOURCE = "huawei.com/Ascend910"
 MINDCLUSTER_RESOURCES = (DEFAULT_RESOURCE, "huawei.com/Ascend310P", "huawei.com/Ascend310", "huawei.com/npu")

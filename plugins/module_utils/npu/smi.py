@@ -6,8 +6,8 @@ import re
 from dataclasses import dataclass, field
 from typing import Any, Sequence
 
-from ..errors import NpuOpsError
-from ..text import clean
+from ..base.errors import NpuOpsError
+from ..base.text import clean
 
 _ID = r"([0-9]{1,9})"
 _NUMBER = re.compile(r"-?[0-9]{1,12}(\.[0-9]{1,9})?")

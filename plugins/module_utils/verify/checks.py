@@ -5,8 +5,8 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import Any, Mapping, Sequence
 
-from ..errors import InputError
-from ..text import columns, some
+from ..base.errors import InputError
+from ..base.text import columns, some
 
 PASSED, FAILED, NOT_CHECKED, INCOMPLETE = "passed", "failed", "not_checked", "incomplete"
 # Of both modules, so that one list of checks to skip serves either.

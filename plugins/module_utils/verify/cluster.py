@@ -5,15 +5,15 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import Sequence
 
-from ..errors import InputError
-from ..jobs.device_info import stops_card
-from ..jobs.hardware_labels import identify, labels_for
-from ..jobs.node_faults import NodeFault
-from ..jobs.nodes import NpuNode
+from ..base.errors import InputError
+from ..base.fields import Object, dig
+from ..base.text import counted, some
 from ..jobs.pods import is_leaving, is_ready, restarts_of
-from ..jobs.shape import Object, dig
+from ..nodes.faults import NodeFault
+from ..nodes.hardware_labels import identify, labels_for
+from ..nodes.node import NpuNode
+from ..npu.device_plugin import stops_card
 from ..npu.hardware import ACCELERATOR_TYPE
-from ..text import counted, some
 from .checks import Check, blocked, judged, needless
 
 COMPONENT_CHECKS = ("device_plugin", "volcano", "operator", "npu_exporter")

@@ -7,17 +7,17 @@ from collections import defaultdict
 from dataclasses import dataclass
 from typing import Mapping, Pattern, Sequence
 
-from ..errors import InputError
+from ..base.errors import InputError
+from ..base.fields import Object
+from ..base.text import clean, counted, some
 from ..jobs import kind as states
-from ..jobs.device_info import GIVEN_CARDS, card_ids
 from ..jobs.health import JobView
+from ..jobs.pod_template import npu_count, npus_of
 from ..jobs.pods import phase_of
 from ..jobs.rank_table import configured_devices
 from ..jobs.restarts import job_restarts
-from ..jobs.shape import Object
-from ..jobs.template import npu_count, npus_of
+from ..npu.device_plugin import GIVEN_CARDS, card_ids
 from ..npu.resource_names import CCE_RESOURCES
-from ..text import clean, counted, some
 from .checks import FAILED, PASSED, Check, blocked, judged, needless
 
 _KUBELET_CARDS = "huawei.com/kltDev"

@@ -4,10 +4,11 @@ from __future__ import annotations
 
 from typing import Sequence
 
+from ..base.fields import dig
+from ..base.text import some
 from ..jobs.health import JobView
 from ..jobs.mindcluster import RANK_TABLE_PREFIX
 from ..jobs.rank_table import entries
-from ..jobs.shape import dig
 from ..mindie.ranks import (
     CONTROLLER_APP,
     COORDINATOR_APP,
@@ -19,7 +20,6 @@ from ..mindie.ranks import (
     live_table,
     name_of,
 )
-from ..text import some
 from .checks import Check, blocked, judged
 
 _ROLE_LABELS = (DEPLOY_SERVER, "grt-server/deploy-server")

@@ -8,20 +8,20 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
-from ...module_utils.diagnosis.exact import EXACT_TYPE, ExactCheck
-from ...module_utils.diagnosis.preflight import Preflight, leaf_from_lldp, run_preflight
-from ...module_utils.diagnosis.search import Search
-from ...module_utils.diagnosis.terms import FIT, Node, OpenQuestion, blamed_leaves
-from ...module_utils.errors import NpuOpsError
-from ...module_utils.jobs.shape import dig
+from ...module_utils.base.errors import NpuOpsError
+from ...module_utils.base.fields import dig
+from ...module_utils.base.task import Result
+from ...module_utils.base.text import counted, some
 from ...module_utils.npu.hardware import ASCEND_950
-from ...module_utils.report.build import Report, RunInfo, build_report
-from ...module_utils.report.files import render_files
-from ...module_utils.report.terminal import render_terminal
-from ...module_utils.report.wording import headline
-from ...module_utils.task import Result
-from ...module_utils.text import counted, some
-from .launcher import Launcher, Member
+from ..diagnosis.exact import EXACT_TYPE, ExactCheck
+from ..diagnosis.preflight import Preflight, leaf_from_lldp, run_preflight
+from ..diagnosis.search import Search
+from ..diagnosis.terms import FIT, Node, OpenQuestion, blamed_leaves
+from ..launchers.launcher import Launcher, Member
+from ..report.build import Report, RunInfo, build_report
+from ..report.files import render_files
+from ..report.terminal import render_terminal
+from ..report.wording import headline
 from .rounds import run_rounds
 from .runner import Runner
 from .store import Store

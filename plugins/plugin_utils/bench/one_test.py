@@ -5,16 +5,16 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import Any
 
-from ...module_utils.errors import InputError, NpuOpsError
+from ...module_utils.base.errors import InputError, NpuOpsError
+from ...module_utils.base.ownership import new_run_id
+from ...module_utils.base.task import Result, Task
+from ...module_utils.base.text import some
 from ...module_utils.hccl.mpirun import Host, Measurement, command_line
 from ...module_utils.hccl.toolchain import Toolchain
-from ...module_utils.launch.site import Run
-from ...module_utils.ownership import new_run_id
-from ...module_utils.task import Result, Task
-from ...module_utils.text import some
+from ...module_utils.workflows.ranks.runner import Run
 from ...modules import hccl_bench, hccl_test
-from ..remote import Remote
-from .docker import DockerLauncher
+from ..controller.remote import Remote
+from ..launchers.docker import DockerLauncher
 from .request import read_request
 
 

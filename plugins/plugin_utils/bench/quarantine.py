@@ -5,13 +5,13 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import Any
 
-from ...module_utils.errors import NpuOpsError
-from ...module_utils.jobs.nodes import NpuNode
-from ...module_utils.jobs.quarantine import Quarantine, plan_quarantine, quarantine_limit
+from ...module_utils.base.errors import NpuOpsError
+from ...module_utils.base.text import counted
 from ...module_utils.kube.client import Client
-from ...module_utils.kube.nodes import change_nodes, read_nodes
-from ...module_utils.report.build import Report
-from ...module_utils.text import counted
+from ...module_utils.nodes.node import NpuNode
+from ...module_utils.nodes.quarantine import Quarantine, plan_quarantine, quarantine_limit
+from ...module_utils.workflows.nodes import change_nodes, read_nodes
+from ..report.build import Report
 
 
 def describe_quarantine(nodes: Mapping[str, NpuNode], options: Mapping[str, Any]) -> list[str]:

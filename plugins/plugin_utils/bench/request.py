@@ -6,8 +6,9 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from ...module_utils.diagnosis.terms import Settings
-from ...module_utils.errors import InputError
+from ...module_utils.base.errors import InputError
+from ...module_utils.base.option_values import require_distinct, require_range
+from ...module_utils.base.text import some
 from ...module_utils.hccl.collective import Collective
 from ...module_utils.hccl.mpirun import require_interface_name
 from ...module_utils.hccl.options import LONGEST_SECONDS, MOST_NPUS_A_NODE
@@ -16,10 +17,9 @@ from ...module_utils.jobs.names import require_dns_label
 from ...module_utils.npu.hardware import family_named
 from ...module_utils.npu.host import parse_npu_host
 from ...module_utils.npu.resource_names import require_card_resource
-from ...module_utils.report.baseline import LARGEST_FILE, Baseline, load_baseline
-from ...module_utils.report.rules import Rule, parse_rules
-from ...module_utils.text import some
-from ...module_utils.values import require_distinct, require_range
+from ..diagnosis.terms import Settings
+from ..report.baseline import LARGEST_FILE, Baseline, load_baseline
+from ..report.rules import Rule, parse_rules
 
 
 @dataclass(frozen=True)

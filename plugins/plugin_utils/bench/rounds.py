@@ -4,11 +4,11 @@ from __future__ import annotations
 
 import time
 
-from ...module_utils.diagnosis.exact import ExactCheck
-from ...module_utils.diagnosis.search import Search
+from ...module_utils.base.text import counted
 from ...module_utils.hccl.collective import Collective
-from ...module_utils.text import counted
-from .launcher import Launcher
+from ..diagnosis.exact import ExactCheck
+from ..diagnosis.search import Search
+from ..launchers.launcher import Launcher
 from .runner import Runner
 
 _PURPOSES = {

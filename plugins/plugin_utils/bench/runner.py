@@ -7,15 +7,15 @@ import time
 from collections.abc import Sequence
 from dataclasses import replace
 
-from ...module_utils.diagnosis.terms import Test
+from ...module_utils.base.parallel import side_by_side
 from ...module_utils.hccl.collective import Collective
 from ...module_utils.hccl.mpirun import Measurement
 from ...module_utils.hccl.output import locate_ranks, with_cann_logs, with_ranks_named
 from ...module_utils.hccl.result import BUSY, CUT_OFF, HANG, HCCL_ERROR, LOST
-from ...module_utils.launch import site
-from ...module_utils.parallel import side_by_side
-from ...module_utils.report.build import Run
-from .launcher import Launcher
+from ...module_utils.workflows.ranks import runner as site
+from ..diagnosis.terms import Test
+from ..launchers.launcher import Launcher
+from ..report.build import Run
 from .store import Store
 
 _PROGRESS_SECONDS = 15

@@ -9,8 +9,8 @@ from collections.abc import Iterator, Mapping
 from dataclasses import asdict
 from pathlib import Path
 
-from ...module_utils.errors import NpuOpsError
-from ...module_utils.report.build import Run
+from ...module_utils.base.errors import NpuOpsError
+from ..report.build import Run
 
 
 class Store:

@@ -4,17 +4,17 @@ import subprocess
 
 import pytest
 
-from ansible_collections.npuops.ascend.plugins.module_utils.diagnosis.terms import Test
-from ansible_collections.npuops.ascend.plugins.module_utils.errors import NpuOpsError
+from ansible_collections.npuops.ascend.plugins.module_utils.base.errors import NpuOpsError
+from ansible_collections.npuops.ascend.plugins.module_utils.base.ownership import BENCH_LABEL_PREFIX, new_run_id
 from ansible_collections.npuops.ascend.plugins.module_utils.hccl.result import Outcome
-from ansible_collections.npuops.ascend.plugins.module_utils.jobs.nodes import NpuNode
-from ansible_collections.npuops.ascend.plugins.module_utils.kube.runs import left_by_dead_runs
-from ansible_collections.npuops.ascend.plugins.module_utils.launch import sweep
-from ansible_collections.npuops.ascend.plugins.module_utils.launch.local import shell_here
-from ansible_collections.npuops.ascend.plugins.module_utils.ownership import BENCH_LABEL_PREFIX, new_run_id
-from ansible_collections.npuops.ascend.plugins.module_utils.report.build import Run
+from ansible_collections.npuops.ascend.plugins.module_utils.nodes.node import NpuNode
+from ansible_collections.npuops.ascend.plugins.module_utils.shell import sweep
+from ansible_collections.npuops.ascend.plugins.module_utils.shell.local import shell_here
+from ansible_collections.npuops.ascend.plugins.module_utils.workflows.ranks.leases import left_by_dead_runs
 from ansible_collections.npuops.ascend.plugins.plugin_utils.bench.store import Store
-from ansible_collections.npuops.ascend.plugins.plugin_utils.role_variables import unknown_variables
+from ansible_collections.npuops.ascend.plugins.plugin_utils.controller.role_variables import unknown_variables
+from ansible_collections.npuops.ascend.plugins.plugin_utils.diagnosis.terms import Test
+from ansible_collections.npuops.ascend.plugins.plugin_utils.report.build import Run
 from tests.support import sites
 
 

@@ -6,8 +6,8 @@ import signal
 
 import pytest
 
-from ansible_collections.npuops.ascend.plugins.module_utils.errors import NpuOpsError
-from ansible_collections.npuops.ascend.plugins.module_utils.shell import Finished
+from ansible_collections.npuops.ascend.plugins.module_utils.base.errors import NpuOpsError
+from ansible_collections.npuops.ascend.plugins.module_utils.shell.script import Finished
 from tests.support.fake_launcher import run_benchmark
 
 

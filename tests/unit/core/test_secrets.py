@@ -9,9 +9,9 @@ import yaml
 from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 
-from ansible_collections.npuops.ascend.plugins.module_utils.secret.known import secrets_in
-from ansible_collections.npuops.ascend.plugins.module_utils.secret.masking import masked
-from ansible_collections.npuops.ascend.plugins.module_utils.text import last_lines
+from ansible_collections.npuops.ascend.plugins.module_utils.base.secret.known import secrets_in
+from ansible_collections.npuops.ascend.plugins.module_utils.base.secret.masking import masked
+from ansible_collections.npuops.ascend.plugins.module_utils.base.text import last_lines
 from lab.host import PROJECT
 
 VISIBLE = string.ascii_letters + string.digits + string.punctuation + "密é"

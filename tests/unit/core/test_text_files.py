@@ -2,9 +2,9 @@ import pytest
 from hypothesis import example, given
 from hypothesis import strategies as st
 
-from ansible_collections.npuops.ascend.plugins.module_utils.documents import read_text
-from ansible_collections.npuops.ascend.plugins.module_utils.errors import InputError
-from ansible_collections.npuops.ascend.plugins.module_utils.text import decode
+from ansible_collections.npuops.ascend.plugins.module_utils.base.errors import InputError
+from ansible_collections.npuops.ascend.plugins.module_utils.base.text import decode
+from ansible_collections.npuops.ascend.plugins.module_utils.base.yaml_input import read_text
 
 SCRIPT = "#!/bin/bash\n# {}\n[[ $a =~ ^[0-9]+$ ]] && x=${{y##*/}} || :\n"
 

@@ -2,10 +2,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from ansible_collections.npuops.ascend.plugins.module_utils.documents import parse_documents, read_text
-from ansible_collections.npuops.ascend.plugins.module_utils.errors import InputError
-from ansible_collections.npuops.ascend.plugins.module_utils.secret.names import holds_secret
-from ansible_collections.npuops.ascend.plugins.module_utils.values import parse_npu_ids, parse_size
+from ansible_collections.npuops.ascend.plugins.module_utils.base.errors import InputError
+from ansible_collections.npuops.ascend.plugins.module_utils.base.option_values import parse_npu_ids, parse_size
+from ansible_collections.npuops.ascend.plugins.module_utils.base.secret.names import holds_secret
+from ansible_collections.npuops.ascend.plugins.module_utils.base.yaml_input import parse_documents, read_text
 
 
 @pytest.mark.parametrize("written", ["8k", "8K", "8KiB", "8KB", "8Ki", " 8 kb ", "8192", 8192, 8192.0])

@@ -1,6 +1,6 @@
 import pytest
 
-from ansible_collections.npuops.ascend.plugins.module_utils.diagnosis.preflight import leaf_from_lldp, run_preflight
+from ansible_collections.npuops.ascend.plugins.plugin_utils.diagnosis.preflight import leaf_from_lldp, run_preflight
 
 
 def healthy(count=3):

@@ -5,7 +5,7 @@ import yaml
 
 from ansible_collections.npuops.ascend.plugins.module_utils.base import argument_specs
 from ansible_collections.npuops.ascend.plugins.module_utils.jobs.kinds import KINDS
-from ansible_collections.npuops.ascend.plugins.module_utils.jobs.quarantine import MARKS
+from ansible_collections.npuops.ascend.plugins.module_utils.nodes.quarantine import MARKS
 from ansible_collections.npuops.ascend.plugins.module_utils.npu.hardware import MODEL_NAMES
 from tools import module_docs, role_files
 from tools.catalogue import PROJECT

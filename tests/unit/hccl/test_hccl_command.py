@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from ansible_collections.npuops.ascend.plugins.module_utils.errors import InputError
+from ansible_collections.npuops.ascend.plugins.module_utils.base.errors import InputError
 from ansible_collections.npuops.ascend.plugins.module_utils.hccl.collective import Collective
 from ansible_collections.npuops.ascend.plugins.module_utils.hccl.mpirun import Host, Measurement, command_line
 from ansible_collections.npuops.ascend.plugins.module_utils.hccl.toolchain import Toolchain, parse_probe

@@ -2,7 +2,7 @@
 
 import pytest
 
-from ansible_collections.npuops.ascend.plugins.module_utils.errors import InputError
+from ansible_collections.npuops.ascend.plugins.module_utils.base.errors import InputError
 from ansible_collections.npuops.ascend.plugins.module_utils.hccl.collective import Collective
 from ansible_collections.npuops.ascend.plugins.module_utils.hccl.mpirun import Host, Measurement, command_line
 from ansible_collections.npuops.ascend.plugins.module_utils.hccl.output import (
@@ -12,9 +12,9 @@ from ansible_collections.npuops.ascend.plugins.module_utils.hccl.output import (
     with_ranks_named,
 )
 from ansible_collections.npuops.ascend.plugins.module_utils.hccl.toolchain import Toolchain
-from ansible_collections.npuops.ascend.plugins.module_utils.launch.site import Site
 from ansible_collections.npuops.ascend.plugins.module_utils.npu.hardware import model_named
-from ansible_collections.npuops.ascend.plugins.module_utils.shell import Finished
+from ansible_collections.npuops.ascend.plugins.module_utils.shell.script import Finished
+from ansible_collections.npuops.ascend.plugins.module_utils.workflows.ranks.runner import Site
 
 ONE_SIZE = Collective(min_bytes=1024, max_bytes=1024)
 BANNER = "the minbytes is 1024, maxbytes is 1024, iters is 20, warmup_iters is 10\n"

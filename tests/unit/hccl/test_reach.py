@@ -1,6 +1,6 @@
 import pytest
 
-from ansible_collections.npuops.ascend.plugins.module_utils.launch.reach import first_peers, unreachable_among
+from ansible_collections.npuops.ascend.plugins.plugin_utils.launchers.reach import first_peers, unreachable_among
 
 NAMES = [f"n{number}" for number in range(6)]
 

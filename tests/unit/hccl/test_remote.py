@@ -1,7 +1,7 @@
 from ansible.plugins.loader import PluginLoader
 
-from ansible_collections.npuops.ascend.plugins.module_utils.parallel import side_by_side
-from ansible_collections.npuops.ascend.plugins.plugin_utils.remote import load_plugins_one_at_a_time
+from ansible_collections.npuops.ascend.plugins.module_utils.base.parallel import side_by_side
+from ansible_collections.npuops.ascend.plugins.plugin_utils.controller.remote import load_plugins_one_at_a_time
 
 
 def test_no_thread_gets_a_half_imported_plugin(tmp_path):

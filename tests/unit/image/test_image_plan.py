@@ -3,7 +3,7 @@ from pathlib import Path
 import jinja2
 import pytest
 
-from ansible_collections.npuops.ascend.plugins.module_utils.errors import InputError
+from ansible_collections.npuops.ascend.plugins.module_utils.base.errors import InputError
 from ansible_collections.npuops.ascend.plugins.module_utils.image.build import failing_step
 from ansible_collections.npuops.ascend.plugins.module_utils.image.deliver import full_name
 from ansible_collections.npuops.ascend.plugins.module_utils.image.installers import read_name

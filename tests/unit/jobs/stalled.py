@@ -6,9 +6,9 @@ from ansible_collections.npuops.ascend.plugins.module_utils.jobs.health import J
 from ansible_collections.npuops.ascend.plugins.module_utils.jobs.pods import in_rank_order
 from ansible_collections.npuops.ascend.plugins.module_utils.jobs.volcano import VOLCANO_JOB
 from ansible_collections.npuops.ascend.plugins.module_utils.kube.client import ApiError
-from ansible_collections.npuops.ascend.plugins.module_utils.kube.job_evidence import Inquiry
-from ansible_collections.npuops.ascend.plugins.module_utils.kube.job_survey import _cause
-from ansible_collections.npuops.ascend.plugins.module_utils.kube.job_wait import why_never_placed
+from ansible_collections.npuops.ascend.plugins.module_utils.workflows.jobs.evidence import Inquiry
+from ansible_collections.npuops.ascend.plugins.module_utils.workflows.jobs.wait import why_never_placed
+from ansible_collections.npuops.ascend.plugins.module_utils.workflows.verify.job import _cause
 
 NPU = "huawei.com/Ascend910"
 GANG = "2/2 tasks in gang unschedulable: pod group is not ready, 2 Pending, 2 minAvailable; Pending: 2 Unschedulable"

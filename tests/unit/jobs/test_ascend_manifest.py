@@ -4,13 +4,13 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from ansible_collections.npuops.ascend.plugins.module_utils.errors import InputError
+from ansible_collections.npuops.ascend.plugins.module_utils.base.errors import InputError
 from ansible_collections.npuops.ascend.plugins.module_utils.jobs.ascend import ASCEND_JOB
 from ansible_collections.npuops.ascend.plugins.module_utils.jobs.bundle import bundle_from
 from ansible_collections.npuops.ascend.plugins.module_utils.jobs.mindcluster import require_schedulable
 from ansible_collections.npuops.ascend.plugins.module_utils.jobs.overlay import overlaid
+from ansible_collections.npuops.ascend.plugins.module_utils.jobs.pod_template import npus_of
 from ansible_collections.npuops.ascend.plugins.module_utils.jobs.rank_table import table_problem
-from ansible_collections.npuops.ascend.plugins.module_utils.jobs.template import npus_of
 from ansible_collections.npuops.ascend.plugins.module_utils.jobs.volcano import VOLCANO_JOB
 from ansible_collections.npuops.ascend.plugins.module_utils.verify.job import cards_of
 from lab.mindcluster.pods import fault_of

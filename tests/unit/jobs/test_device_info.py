@@ -3,7 +3,7 @@ import json
 from hypothesis import given
 from hypothesis import strategies as st
 
-from ansible_collections.npuops.ascend.plugins.module_utils.jobs.device_info import faults_in, port_addresses
+from ansible_collections.npuops.ascend.plugins.module_utils.npu.device_plugin import faults_in, port_addresses
 
 RESOURCE = "huawei.com/Ascend910"
 JSON = st.recursive(

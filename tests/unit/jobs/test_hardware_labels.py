@@ -1,8 +1,8 @@
 import pytest
 
-from ansible_collections.npuops.ascend.plugins.module_utils.errors import InputError
-from ansible_collections.npuops.ascend.plugins.module_utils.jobs.hardware_labels import identify, labels_for
-from ansible_collections.npuops.ascend.plugins.module_utils.jobs.nodes import NpuNode
+from ansible_collections.npuops.ascend.plugins.module_utils.base.errors import InputError
+from ansible_collections.npuops.ascend.plugins.module_utils.nodes.hardware_labels import identify, labels_for
+from ansible_collections.npuops.ascend.plugins.module_utils.nodes.node import NpuNode
 
 
 def node(labels=None, resource="huawei.com/Ascend910", count=0):

@@ -3,11 +3,9 @@ from dataclasses import replace
 
 import pytest
 
-from ansible_collections.npuops.ascend.plugins.module_utils.diagnosis.preflight import run_preflight
-from ansible_collections.npuops.ascend.plugins.module_utils.diagnosis.terms import Settings
-from ansible_collections.npuops.ascend.plugins.module_utils.jobs.node_changes import change_for
-from ansible_collections.npuops.ascend.plugins.module_utils.jobs.nodes import NpuNode
-from ansible_collections.npuops.ascend.plugins.module_utils.jobs.quarantine import (
+from ansible_collections.npuops.ascend.plugins.module_utils.nodes.node import NpuNode
+from ansible_collections.npuops.ascend.plugins.module_utils.nodes.patch import change_for
+from ansible_collections.npuops.ascend.plugins.module_utils.nodes.quarantine import (
     FAULTY,
     MARKS,
     REASON,
@@ -16,6 +14,8 @@ from ansible_collections.npuops.ascend.plugins.module_utils.jobs.quarantine impo
     quarantine_limit,
     retest_tolerations,
 )
+from ansible_collections.npuops.ascend.plugins.plugin_utils.diagnosis.preflight import run_preflight
+from ansible_collections.npuops.ascend.plugins.plugin_utils.diagnosis.terms import Settings
 from tests.benchmarks.accuracy_report import make_cluster, make_report
 from tests.support import sites
 

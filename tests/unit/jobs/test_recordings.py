@@ -5,7 +5,7 @@ import json
 import pytest
 import yaml
 
-from ansible_collections.npuops.ascend.plugins.module_utils.errors import InputError
+from ansible_collections.npuops.ascend.plugins.module_utils.base.errors import InputError
 from ansible_collections.npuops.ascend.plugins.module_utils.jobs.bundle import bundle_from
 from ansible_collections.npuops.ascend.plugins.module_utils.jobs.restarts import job_restarts
 from ansible_collections.npuops.ascend.plugins.module_utils.jobs.volcano import VOLCANO_JOB

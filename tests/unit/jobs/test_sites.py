@@ -4,17 +4,17 @@ import json
 
 import pytest
 
-from ansible_collections.npuops.ascend.plugins.module_utils.errors import InputError
-from ansible_collections.npuops.ascend.plugins.module_utils.jobs import wiring
+from ansible_collections.npuops.ascend.plugins.module_utils.base.errors import InputError
 from ansible_collections.npuops.ascend.plugins.module_utils.jobs.bundle import bundle_from
-from ansible_collections.npuops.ascend.plugins.module_utils.jobs.gang import Gang, gang_manifest
-from ansible_collections.npuops.ascend.plugins.module_utils.jobs.hardware_labels import identify, labels_for
 from ansible_collections.npuops.ascend.plugins.module_utils.jobs.mindcluster import require_schedulable
-from ansible_collections.npuops.ascend.plugins.module_utils.jobs.node_faults import noded_faults, switch_faults
-from ansible_collections.npuops.ascend.plugins.module_utils.jobs.nodes import NpuNode
 from ansible_collections.npuops.ascend.plugins.module_utils.jobs.volcano import VOLCANO_JOB
-from ansible_collections.npuops.ascend.plugins.module_utils.kube.job_hardware import find_targeting
+from ansible_collections.npuops.ascend.plugins.module_utils.nodes import wiring
+from ansible_collections.npuops.ascend.plugins.module_utils.nodes.faults import noded_faults, switch_faults
+from ansible_collections.npuops.ascend.plugins.module_utils.nodes.hardware_labels import identify, labels_for
+from ansible_collections.npuops.ascend.plugins.module_utils.nodes.node import NpuNode
 from ansible_collections.npuops.ascend.plugins.module_utils.verify.cluster import NodeState, check_nodes
+from ansible_collections.npuops.ascend.plugins.module_utils.workflows.jobs.hardware import find_targeting
+from ansible_collections.npuops.ascend.plugins.plugin_utils.launchers.gang import Gang, gang_manifest
 from tests.support import sites
 
 POLICY, TYPE = "huawei.com/schedule_policy", "accelerator-type"

@@ -2,8 +2,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from ansible_collections.npuops.ascend.plugins.module_utils.documents import parse_documents
-from ansible_collections.npuops.ascend.plugins.module_utils.errors import InputError
+from ansible_collections.npuops.ascend.plugins.module_utils.base.errors import InputError
+from ansible_collections.npuops.ascend.plugins.module_utils.base.yaml_input import parse_documents
 from ansible_collections.npuops.ascend.plugins.module_utils.jobs.bundle import bundle_from
 from ansible_collections.npuops.ascend.plugins.module_utils.jobs.kinds import KINDS
 from ansible_collections.npuops.ascend.plugins.module_utils.jobs.volcano import VOLCANO_JOB

@@ -2,9 +2,9 @@ import copy
 
 import pytest
 
-from ansible_collections.npuops.ascend.plugins.module_utils.errors import InputError
+from ansible_collections.npuops.ascend.plugins.module_utils.base.errors import InputError
 from ansible_collections.npuops.ascend.plugins.module_utils.jobs.bundle import bundle_from
-from ansible_collections.npuops.ascend.plugins.module_utils.jobs.changes import changes_between, stamped
+from ansible_collections.npuops.ascend.plugins.module_utils.jobs.diff import changes_between, stamped
 from ansible_collections.npuops.ascend.plugins.module_utils.jobs.volcano import VOLCANO_JOB
 
 

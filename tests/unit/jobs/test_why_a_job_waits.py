@@ -2,15 +2,15 @@ import json
 
 import pytest
 
-from ansible_collections.npuops.ascend.plugins.module_utils.errors import InputError
+from ansible_collections.npuops.ascend.plugins.module_utils.base.errors import InputError
 from ansible_collections.npuops.ascend.plugins.module_utils.jobs.ascend import ASCEND_JOB
-from ansible_collections.npuops.ascend.plugins.module_utils.jobs.gang import Gang
-from ansible_collections.npuops.ascend.plugins.module_utils.jobs.nodes import NpuNode
-from ansible_collections.npuops.ascend.plugins.module_utils.jobs.template import one_pod_per_node
+from ansible_collections.npuops.ascend.plugins.module_utils.jobs.pod_template import one_pod_per_node
 from ansible_collections.npuops.ascend.plugins.module_utils.jobs.volcano import VOLCANO_JOB
-from ansible_collections.npuops.ascend.plugins.module_utils.kube import gangs
-from ansible_collections.npuops.ascend.plugins.module_utils.kube.job_checks import require_room_in_queue
-from ansible_collections.npuops.ascend.plugins.module_utils.kube.job_evidence import Inquiry
+from ansible_collections.npuops.ascend.plugins.module_utils.nodes.node import NpuNode
+from ansible_collections.npuops.ascend.plugins.module_utils.workflows.jobs.evidence import Inquiry
+from ansible_collections.npuops.ascend.plugins.module_utils.workflows.jobs.prerequisites import require_room_in_queue
+from ansible_collections.npuops.ascend.plugins.plugin_utils.launchers import gang_wait as gangs
+from ansible_collections.npuops.ascend.plugins.plugin_utils.launchers.gang import Gang
 from tests.unit.jobs.stalled import GANG, NPU, Cluster, admitted, condition, event, holder, node, stalled
 
 A2 = {"accelerator-type": "module-910b-8"}

@@ -7,12 +7,12 @@ import pytest
 from ansible.errors import AnsibleFilterError
 
 from ansible_collections.npuops.ascend.plugins.filter.shared_logs import shared_logs
-from ansible_collections.npuops.ascend.plugins.module_utils.errors import InputError
+from ansible_collections.npuops.ascend.plugins.module_utils.base.errors import InputError
 from ansible_collections.npuops.ascend.plugins.module_utils.jobs.bundle import bundle_from
-from ansible_collections.npuops.ascend.plugins.module_utils.jobs.changes import stamped
+from ansible_collections.npuops.ascend.plugins.module_utils.jobs.diff import stamped
 from ansible_collections.npuops.ascend.plugins.module_utils.jobs.kinds import KINDS
+from ansible_collections.npuops.ascend.plugins.module_utils.jobs.log_mounts import Storage, wire_pod
 from ansible_collections.npuops.ascend.plugins.module_utils.jobs.mindcluster import require_schedulable
-from ansible_collections.npuops.ascend.plugins.module_utils.logs.wiring import Storage, wire_pod
 from tests.unit.mindie.test_mindie_manifests import objects
 
 WRONG = (None, "text", 7, True, [], ["text"], [{}], [["text"]], {}, {"key": "text"})

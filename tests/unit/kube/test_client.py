@@ -6,7 +6,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 
-from ansible_collections.npuops.ascend.plugins.module_utils.errors import NpuOpsError
+from ansible_collections.npuops.ascend.plugins.module_utils.base.errors import NpuOpsError
 from ansible_collections.npuops.ascend.plugins.module_utils.kube.client import ApiError
 from ansible_collections.npuops.ascend.plugins.module_utils.kube.connection import client_for
 from ansible_collections.npuops.ascend.plugins.module_utils.kube.permissions import exec_needs_create

@@ -5,7 +5,7 @@ import os
 import pytest
 import yaml
 
-from ansible_collections.npuops.ascend.plugins.module_utils.errors import InputError, NpuOpsError
+from ansible_collections.npuops.ascend.plugins.module_utils.base.errors import InputError, NpuOpsError
 from ansible_collections.npuops.ascend.plugins.module_utils.kube.connection import client_for
 from ansible_collections.npuops.ascend.plugins.module_utils.kube.pod_exec import run_in_pod
 from ansible_collections.npuops.ascend.plugins.module_utils.kube.resources import PODS

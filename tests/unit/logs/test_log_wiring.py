@@ -6,7 +6,7 @@ import pytest
 from ansible.errors import AnsibleFilterError
 
 from ansible_collections.npuops.ascend.plugins.filter.shared_logs import shared_logs
-from ansible_collections.npuops.ascend.plugins.module_utils.logs.wiring import capturing
+from ansible_collections.npuops.ascend.plugins.module_utils.jobs.log_mounts import capturing
 from lab.kubelet.environment import expand
 
 

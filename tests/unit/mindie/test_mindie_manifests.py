@@ -6,15 +6,15 @@ import pytest
 import yaml
 from ansible.module_utils.common.arg_spec import ArgumentSpecValidator
 
-from ansible_collections.npuops.ascend.plugins.module_utils.errors import InputError
+from ansible_collections.npuops.ascend.plugins.module_utils.base.errors import InputError
+from ansible_collections.npuops.ascend.plugins.module_utils.base.task import Task
 from ansible_collections.npuops.ascend.plugins.module_utils.jobs.ascend import ASCEND_JOB
-from ansible_collections.npuops.ascend.plugins.module_utils.jobs.changes import changes_between
-from ansible_collections.npuops.ascend.plugins.module_utils.jobs.nodes import NpuNode
+from ansible_collections.npuops.ascend.plugins.module_utils.jobs.diff import changes_between
 from ansible_collections.npuops.ascend.plugins.module_utils.mindie.fit import misfit
 from ansible_collections.npuops.ascend.plugins.module_utils.mindie.service import describe_service
 from ansible_collections.npuops.ascend.plugins.module_utils.mindie.upgrade import unless_deployed_earlier
+from ansible_collections.npuops.ascend.plugins.module_utils.nodes.node import NpuNode
 from ansible_collections.npuops.ascend.plugins.module_utils.npu.hardware import A2, A3
-from ansible_collections.npuops.ascend.plugins.module_utils.task import Task
 from ansible_collections.npuops.ascend.plugins.modules import mindie_service
 from lab.host import SOURCE
 

@@ -6,11 +6,11 @@ from dataclasses import asdict
 import pytest
 import yaml
 
-from ansible_collections.npuops.ascend.plugins.module_utils.engine import lifecycle
-from ansible_collections.npuops.ascend.plugins.module_utils.engine.by_sdk import _host_config
-from ansible_collections.npuops.ascend.plugins.module_utils.engine.spec import create_arguments
-from ansible_collections.npuops.ascend.plugins.module_utils.errors import InputError
-from ansible_collections.npuops.ascend.plugins.module_utils.task import Task
+from ansible_collections.npuops.ascend.plugins.module_utils.base.errors import InputError
+from ansible_collections.npuops.ascend.plugins.module_utils.base.task import Task
+from ansible_collections.npuops.ascend.plugins.module_utils.docker.by_sdk import _host_config
+from ansible_collections.npuops.ascend.plugins.module_utils.docker.spec import create_arguments
+from ansible_collections.npuops.ascend.plugins.module_utils.workflows.containers import lifecycle
 from ansible_collections.npuops.ascend.plugins.modules.npu_docker_run import ARGUMENTS
 from tests.unit.npu.fake_node import fake_node
 

@@ -3,8 +3,8 @@ from unittest.mock import Mock
 import pytest
 from requests.exceptions import InvalidURL
 
-from ansible_collections.npuops.ascend.plugins.module_utils.engine import by_command, connect
-from ansible_collections.npuops.ascend.plugins.module_utils.errors import NpuOpsError
+from ansible_collections.npuops.ascend.plugins.module_utils.base.errors import NpuOpsError
+from ansible_collections.npuops.ascend.plugins.module_utils.docker import by_command, connect
 
 
 @pytest.fixture

@@ -2,12 +2,12 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from ansible_collections.npuops.ascend.plugins.module_utils.engine import cards
-from ansible_collections.npuops.ascend.plugins.module_utils.engine.client import npus_of
-from ansible_collections.npuops.ascend.plugins.module_utils.engine.lifecycle import workload_in
-from ansible_collections.npuops.ascend.plugins.module_utils.engine.spec import create_arguments, describe
-from ansible_collections.npuops.ascend.plugins.module_utils.errors import InputError, NpuOpsError
+from ansible_collections.npuops.ascend.plugins.module_utils.base.errors import InputError, NpuOpsError
+from ansible_collections.npuops.ascend.plugins.module_utils.docker.client import npus_of
+from ansible_collections.npuops.ascend.plugins.module_utils.docker.spec import create_arguments, describe
 from ansible_collections.npuops.ascend.plugins.module_utils.npu.host import parse_npu_host
+from ansible_collections.npuops.ascend.plugins.module_utils.workflows.containers import cards
+from ansible_collections.npuops.ascend.plugins.module_utils.workflows.containers.lifecycle import workload_in
 from ansible_collections.npuops.ascend.plugins.modules.npu_docker_run import ARGUMENTS
 from tests.unit.npu.fake_node import fake_node
 

@@ -2,10 +2,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from ansible_collections.npuops.ascend.plugins.module_utils.engine import by_command, by_sdk, cards
-from ansible_collections.npuops.ascend.plugins.module_utils.engine.connect import connect
-from ansible_collections.npuops.ascend.plugins.module_utils.engine.limits_and_ports import parse_ports, parse_ulimits
-from ansible_collections.npuops.ascend.plugins.module_utils.errors import InputError, NpuOpsError
+from ansible_collections.npuops.ascend.plugins.module_utils.base.errors import InputError, NpuOpsError
+from ansible_collections.npuops.ascend.plugins.module_utils.docker import by_command, by_sdk
+from ansible_collections.npuops.ascend.plugins.module_utils.docker.connect import connect
+from ansible_collections.npuops.ascend.plugins.module_utils.docker.limits_and_ports import parse_ports, parse_ulimits
+from ansible_collections.npuops.ascend.plugins.module_utils.workflows.containers import cards
 from tests.unit.npu.test_npu_facts import HEADER, read
 
 

@@ -4,7 +4,7 @@ import sys
 
 import pytest
 
-from ansible_collections.npuops.ascend.plugins.module_utils.secret.masking import masked
+from ansible_collections.npuops.ascend.plugins.module_utils.base.secret.masking import masked
 from lab.host import PROJECT
 from tests.unit.core.test_secrets import RUN
 

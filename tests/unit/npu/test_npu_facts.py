@@ -5,11 +5,12 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from ansible_collections.npuops.ascend.plugins.module_utils.errors import InputError
-from ansible_collections.npuops.ascend.plugins.module_utils.launch.local import shell_here
-from ansible_collections.npuops.ascend.plugins.module_utils.npu import by_shell, hccn, smi
+from ansible_collections.npuops.ascend.plugins.module_utils.base.errors import InputError
+from ansible_collections.npuops.ascend.plugins.module_utils.npu import collect as by_shell
+from ansible_collections.npuops.ascend.plugins.module_utils.npu import hccn, smi
 from ansible_collections.npuops.ascend.plugins.module_utils.npu.facts import Answer, assemble
 from ansible_collections.npuops.ascend.plugins.module_utils.npu.host import Paths
+from ansible_collections.npuops.ascend.plugins.module_utils.shell.local import shell_here
 from ansible_collections.npuops.ascend.plugins.modules.npu_facts import chosen_subsets
 from lab.instance import write_file
 from tests.unit.npu.fake_node import fake_node

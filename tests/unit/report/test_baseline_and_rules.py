@@ -6,12 +6,12 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from ansible_collections.npuops.ascend.plugins.module_utils.diagnosis.terms import Settings
-from ansible_collections.npuops.ascend.plugins.module_utils.errors import InputError, NpuOpsError
-from ansible_collections.npuops.ascend.plugins.module_utils.report import baseline, rules
-from ansible_collections.npuops.ascend.plugins.module_utils.report.baseline import load_baseline
-from ansible_collections.npuops.ascend.plugins.module_utils.report.files import render_files
-from ansible_collections.npuops.ascend.plugins.module_utils.report.rules import parse_rules
+from ansible_collections.npuops.ascend.plugins.module_utils.base.errors import InputError, NpuOpsError
+from ansible_collections.npuops.ascend.plugins.plugin_utils.diagnosis.terms import Settings
+from ansible_collections.npuops.ascend.plugins.plugin_utils.report import baseline, rules
+from ansible_collections.npuops.ascend.plugins.plugin_utils.report.baseline import load_baseline
+from ansible_collections.npuops.ascend.plugins.plugin_utils.report.files import render_files
+from ansible_collections.npuops.ascend.plugins.plugin_utils.report.rules import parse_rules
 from tests.benchmarks.accuracy_report import make_cluster, make_report
 
 STORED = Path(__file__).parent / "stored"

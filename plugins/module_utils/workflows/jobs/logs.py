@@ -1,0 +1,143 @@
+"""Saves what the cluster knows of a job: its pods' logs, its events and its objects."""
+
+from __future__ import annotations
+
+import json
+import os
+import shutil
+from collections import Counter
+from typing import Any, Sequence
+
+from ...base.fields import dig
+from ...base.parallel import side_by_side
+from ...base.text import counted
+from ...jobs.health import JobView
+from ...jobs.pods import container_statuses, main_container
+from ...kube.client import CONNECTIONS, ApiError, Client, Object
+from ...kube.permissions import or_refusal
+from ...kube.resources import EVENTS
+from ...logs.archive import POD_LOG
+from ...logs.layout import TRAIN_LOG
+
+
+def save_from_cluster(
+    client: Client, views: Sequence[JobView], kept: Sequence[tuple[Object, str]], folder: str, has_console: set[str]
+) -> list[str]:
+    """Returns what could not be saved.
+
+    `kept` are pods that were read when the job failed, and `has_console` the nodes whose train_log came from the share.
+    """
+    namespace = views[0].job["metadata"]["namespace"]
+    live = {pod["metadata"]["uid"]: pod for view in views for pod in view.pods}
+    copies = {pod["metadata"]["uid"]: place for pod, place in kept}
+    pods = [*live.values(), *(pod for pod, _place in kept if pod["metadata"]["uid"] not in live)]
+    objects = [*(view.job for view in views), *pods]
+    _save(folder, "objects.json", json.dumps(_without_copies(objects), indent=1, ensure_ascii=False))
+
+    # A PodGroup is named after its job, and a pod that is gone still has events.
+    names = {view.job["metadata"]["name"] for view in views}
+    names |= {f"{view.job['metadata']['name']}-{view.job['metadata']['uid']}" for view in views}
+    roles = {
+        f"{view.job['metadata']['name']}-{role.name.lower()}" for view in views for role in view.kind.roles(view.job)
+    }
+    events, unread = or_refusal(lambda: client.list(EVENTS, namespace))
+    lines = [
+        f"{event.get('lastTimestamp') or event.get('eventTime')} {event.get('type')} {event.get('reason')} "
+        f"{about.get('kind')}/{about.get('name')}: {event.get('message')}\n"
+        for event, about in ((event, event.get("involvedObject") or {}) for event in events or [])
+        if about.get("name") in names or str(about.get("name")).rpartition("-")[0] in roles
+    ]
+    if not unread:
+        _save(folder, "events.txt", "".join(sorted(lines)))
+    namesakes = Counter(pod["metadata"]["name"] for pod in pods)
+
+    def save(pod: Object) -> list[str]:
+        name, uid = pod["metadata"]["name"], pod["metadata"]["uid"]
+        if uid not in live and namesakes[name] > 1:  # of an earlier attempt
+            name = f"{name}.{uid[:8]}"
+        return _save_logs(client if uid in live else None, pod, name, copies.get(uid), folder, has_console)
+
+    gaps = [f"events.txt: {unread}"] if unread else []
+    for listed in side_by_side(save, pods, CONNECTIONS // 2):
+        gaps += listed
+    for view in views:
+        gaps += _missing_pods(view, pods)
+    return gaps
+
+
+def _missing_pods(view: JobView, pods: Sequence[Object]) -> list[str]:
+    job, names = view.job["metadata"]["name"], {pod["metadata"]["name"] for pod in pods}
+    gaps = []
+    for role in view.kind.roles(view.job):
+        for index in range(role.replicas):
+            name = f"{job}-{role.name.lower()}-{index}"
+            if name not in names:
+                gaps.append(f"the log of {name}: the pod has been deleted, or was never created")
+    attempts = dig(view.job, "status", "retryCount")
+    if attempts and len(pods) == len(names):
+        gaps.append(f"the pod logs of {counted(attempts, 'earlier attempt')} of {job}: those pods have been deleted")
+    return gaps
+
+
+def _save_logs(
+    client: Client | None, pod: Object, name: str, copies: str | None, folder: str, has_console: set[str]
+) -> list[str]:
+    """Without a client the pod is gone. `copies` is the folder with its logs, if they were read earlier."""
+    node, gaps = pod["spec"].get("nodeName"), []
+    if not container_statuses(pod):
+        return [f"the log of {name}: it has not started"]
+    for status in container_statuses(pod):
+        container, restarts = status["name"], status.get("restartCount") or 0
+        target = f"nodes/{node}/{POD_LOG}/{name}.{container}.out"
+        if node not in has_console and container == main_container(pod):
+            target = f"nodes/{node}/{TRAIN_LOG}/rank-all.{name}.txt"  # a name that ascend-fd reads
+        problem = _save_log(client, pod, container, _place(folder, target))
+        if problem and copies and os.path.exists(f"{copies}/{container}.log"):
+            shutil.copyfile(f"{copies}/{container}.log", _place(folder, target))
+            problem = "whatever it printed after the job had failed: the pod was read then, and has been deleted since"
+        if problem:
+            gaps.append(f"{target}: {problem}")
+        if restarts:
+            target = f"nodes/{node}/{POD_LOG}/{name}.{container}.previous.out"
+            problem = _save_log(client, pod, container, _place(folder, target), previous="true")
+            gaps += [f"{target}: {problem}"] if problem else []
+        if restarts > 1:
+            gaps.append(f"the logs of {name}.{container} before its last two runs: the kubelet does not keep them")
+    return gaps
+
+
+def _save_log(client: Client | None, pod: Object, container: str, path: str, **query: str) -> str | None:
+    """Returns why it is missing, or is not whole."""
+    if not client:
+        return "the pod was deleted before it could be read"
+    try:
+        with open(path, "wb") as file:
+            client.save_log(pod["metadata"]["namespace"], pod["metadata"]["name"], container, file, **query)
+    except ApiError as error:
+        if not os.path.getsize(path):
+            os.remove(path)
+        return str(error)
+    return None
+
+
+def _save(folder: str, name: str, text: str) -> None:
+    with open(_place(folder, name), "w", encoding="utf-8", errors="backslashreplace") as file:
+        file.write(text)
+
+
+def _place(folder: str, name: str) -> str:
+    path = os.path.join(folder, name)
+    os.makedirs(os.path.dirname(path), exist_ok=True)
+    return path
+
+
+def _without_copies(value: Any) -> Any:
+    """Without annotations that repeat the manifest, and without variables' values, any of which may be a secret."""
+    if isinstance(value, list):
+        return [_without_copies(item) for item in value]
+    if not isinstance(value, dict):
+        return value
+    kept = {key: _without_copies(item) for key, item in value.items() if "applied" not in key}
+    if isinstance(kept.get("env"), list):
+        kept["env"] = [{key: item for key, item in entry.items() if key != "value"} for entry in kept["env"]]
+    return kept

@@ -1,0 +1,161 @@
+"""Gathers what the checks of a job need, in a number of requests that only its logs make grow."""
+
+from __future__ import annotations
+
+import contextlib
+import shlex
+from typing import Sequence
+
+from ...base.fields import dig
+from ...base.parallel import side_by_side
+from ...jobs import kind as states
+from ...jobs.health import JobView
+from ...jobs.mindcluster import RANK_TABLE_KEY, RANK_TABLE_PREFIX
+from ...jobs.pod_template import npus_of
+from ...jobs.pods import first_trouble, main_container, phase_of
+from ...jobs.rank_table import table_problem
+from ...kube.client import CONNECTIONS, ApiError, Client, Object
+from ...kube.permissions import or_refusal
+from ...kube.pod_exec import run_in_pod
+from ...kube.resources import CONFIG_MAPS
+from ...mindie.ranks import CONTROLLER_APP, COORDINATOR_APP, SERVER_APP, app_of, is_up
+from ...verify.checks import Check, blocked, judged, needless
+from ...verify.job import Findings, LogRules, cards_of, check_cards, check_logs, check_pods
+from ...verify.service import check_service
+from ..jobs.card_holders import Census
+from ..jobs.evidence import Inquiry
+from ..jobs.wait import explain, read_last_lines
+from ..mindie.wait import coordinator_silence
+
+_MOST_LOG_BYTES = 16 * 1024**2
+_TABLE_VOLUME = "ranktable"  # makes the operator write the table as a file
+
+
+def check_jobs(
+    client: Client, views: Sequence[JobView], census: Census, rules: LogRules, most_restarts: int
+) -> tuple[list[Check], Object]:
+    """The checks, and the other keys of the result."""
+    inquiry = Inquiry(client)
+    causes = [_cause(client, inquiry, view, named=len(views) > 1) for view in views if not _is_well(view)]
+    pods = [pod for view in views for pod in view.pods]
+    logs = (
+        side_by_side(lambda pod: _search(client, pod, rules), pods, CONNECTIONS) if rules.expect or rules.forbid else []
+    )
+    checks = [
+        *check_pods(views, causes, most_restarts),
+        *check_logs(rules, {pod["metadata"]["name"]: found for pod, found in zip(pods, logs)}),
+        *check_cards(views, census.holdings, census.unread),
+        _check_tables(client, views),
+    ]
+    described = [
+        {**summary, "job": view.job["metadata"]["name"], "npus": cards_of(pod) or []}
+        for view in views
+        for pod, summary in zip(view.pods, view.summaries())
+    ]
+    return checks, {
+        "jobs": [
+            {"name": v.job["metadata"]["name"], "kind": v.kind.title, "phase": v.kind.phase(v.job)} for v in views
+        ],
+        "namespace": views[0].job["metadata"]["namespace"],
+        "pods": described,
+        "nodes": sorted({pod["node"] for pod in described if pod["node"]}),
+        "cause": causes[0] if causes else None,
+        "first_failure": _first_failure(client, pods, described),
+    }
+
+
+def check_whole_service(client: Client, views: Sequence[JobView]) -> list[Check]:
+    listed, unread = or_refusal(lambda: client.list(CONFIG_MAPS, views[0].job["metadata"]["namespace"]))
+    silence = coordinator_silence(client, views)
+    return [
+        *check_service(views, None if unread else {one["metadata"]["name"]: one for one in listed}, unread),
+        judged("coordinator", [silence] if silence else [], "It answers its readiness address."),
+    ]
+
+
+def _is_well(view: JobView) -> bool:
+    return is_up(view) if app_of(view.job) in (SERVER_APP, CONTROLLER_APP, COORDINATOR_APP) else view.ready
+
+
+def _cause(client: Client, inquiry: Inquiry, view: JobView, named: bool) -> str:
+    trouble = view.noted(first_trouble(view.pods))
+    if trouble:
+        cause = trouble.cause
+    elif view.state in (states.SUSPENDING, states.SUSPENDED):
+        cause = "It is suspended."
+    else:
+        cause = explain(client, view, inquiry)
+    return f"{view.job['metadata']['name']}: {cause}" if named else cause
+
+
+def _first_failure(client: Client, pods: Sequence[Object], described: Sequence[Object]) -> Object | None:
+    trouble = first_trouble(pods)
+    if trouble is None:
+        return None
+    pod = next(one for one in described if one["name"] == trouble.pod)
+    lines = None
+    if trouble.container:
+        with contextlib.suppress(ApiError):
+            lines = read_last_lines(client, pods[0]["metadata"]["namespace"], trouble).splitlines()
+    return {"pod": trouble.pod, "rank": pod["rank"], "node": pod["node"], "cause": trouble.cause, "last_lines": lines}
+
+
+def _search(client: Client, pod: Object, rules: LogRules) -> Findings:
+    if phase_of(pod) == "Pending":
+        return Findings(unread="it has not started")
+    metadata = pod["metadata"]
+    try:
+        log = client.logs(
+            metadata["namespace"],
+            metadata["name"],
+            main_container(pod),
+            tailLines=rules.lines,
+            limitBytes=_MOST_LOG_BYTES,
+        )
+    except ApiError as error:
+        return Findings(unread=str(error))
+    found = rules.search(log)
+    if len(log.encode()) >= _MOST_LOG_BYTES:
+        return Findings(found.expected, found.forbidden, unread="it is too long: lower log_lines")
+    return found
+
+
+def _check_tables(client: Client, views: Sequence[JobView]) -> Check:
+    problems, unread, checked = [], [], 0
+    for view in views:
+        specs = [role.template.get("spec") or {} for role in view.kind.roles(view.job)]
+        if view.state in states.ENDED or not any(map(npus_of, specs)):
+            continue
+        metadata, volumes = view.job["metadata"], [one for spec in specs for one in spec.get("volumes") or []]
+        name = RANK_TABLE_PREFIX + metadata["name"]
+        found, gap = or_refusal(lambda: client.get(CONFIG_MAPS, metadata["namespace"], name))  # noqa: B023
+        text = dig(found, "data", RANK_TABLE_KEY)
+        if not found and any(volume.get("name") == _TABLE_VOLUME for volume in volumes):
+            name, (text, gap) = f"{RANK_TABLE_KEY} of {metadata['name']}", _table_file(client, view)
+        elif not found and not gap:
+            mounted = any(dig(volume, "configMap", "name") == name for volume in volumes)
+            problems += [f"the pods mount {name}, which does not exist"] if mounted else []
+            continue
+        if gap:
+            unread.append(gap)
+            continue
+        checked, problem = checked + 1, table_problem(text, view.pods)
+        problems += [f"{name} {problem}"] if problem else []
+    if unread and not problems:
+        return blocked("rank_table", unread[0])
+    if not checked and not problems:
+        return needless("rank_table", "The job has no rank table, or has ended.")
+    return judged("rank_table", problems, "Complete, and lists exactly the pods' cards.")
+
+
+def _table_file(client: Client, view: JobView) -> tuple[str | None, str]:
+    for pod in (pod for pod in view.pods if phase_of(pod) == "Running"):
+        for container in pod["spec"]["containers"]:
+            for mount in container.get("volumeMounts") or []:
+                if mount["name"] == _TABLE_VOLUME:
+                    script = f"cat {shlex.quote(mount['mountPath'])}/{RANK_TABLE_KEY}"
+                    read = run_in_pod(
+                        client, pod["metadata"]["namespace"], pod["metadata"]["name"], container["name"], script, 60
+                    )
+                    return read.output, read.lost
+    return None, "No pod runs in which the table's file could be read."

@@ -1,0 +1,70 @@
+"""Lets a run tidy up when Ansible is interrupted. `always:` blocks do not run then."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import signal
+from collections.abc import Callable, Iterator
+from typing import Any
+
+from ...module_utils.base.errors import NpuOpsError
+
+_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
+
+
+class Interrupted(BaseException):
+    """Not an Exception, so that no handler on the way takes it for a failed request."""
+
+
+class Interrupts:
+    def __init__(self) -> None:
+        self._parent = os.getppid()
+        self._raising = False
+        self.happened = False
+
+    def require_controller(self) -> None:
+        """After `kill -9` on ansible-playbook, the process that runs this task lives on."""
+        if os.getppid() != self._parent:
+            self.happened = True
+        if self.happened:
+            raise Interrupted
+
+    @contextlib.contextmanager
+    def caught(self) -> Iterator[None]:
+        previous = [signal.signal(number, self._note) for number in _SIGNALS]
+        try:
+            yield
+        finally:
+            for number, handler in zip(_SIGNALS, previous, strict=True):
+                signal.signal(number, handler)
+
+    @contextlib.contextmanager
+    def deferred(self) -> Iterator[None]:
+        """For requests that create something: one that is cut short could land after the clean-up has looked."""
+        raising, self._raising = self._raising, False
+        try:
+            yield
+        finally:
+            self._raising = raising and not self.happened
+        self.require_controller()
+
+    def attempt(self, step: Callable[[], None]) -> NpuOpsError | None:
+        """Run a step that a signal may cut short. Outside such a step, signals wait."""
+        try:
+            self._raising = True
+            self.require_controller()
+            step()
+        except Interrupted:
+            return NpuOpsError("The run was interrupted.")
+        except NpuOpsError as error:
+            return error
+        finally:
+            self._raising = False
+        return None
+
+    def _note(self, number: int, frame: Any) -> None:
+        self.happened = True
+        if self._raising:
+            self._raising = False
+            raise Interrupted

@@ -1,0 +1,26 @@
+"""Ansible ignores a variable that no role reads, so a mistyped criterion would pass in silence."""
+
+from __future__ import annotations
+
+import difflib
+from collections.abc import Iterable
+from pathlib import Path
+
+import yaml
+
+_ROLES = Path(__file__).parents[3] / "roles"
+
+
+def unknown_variables(role: str, names: Iterable[str]) -> list[str]:
+    """A warning for each name that has the role's prefix and is none of its variables."""
+    specification = yaml.safe_load((_ROLES / role / "meta/argument_specs.yml").read_text(encoding="utf-8"))
+    known = list(specification["argument_specs"]["main"]["options"])
+    prefix, warnings = f"{role}_", []
+    for name in sorted(str(name) for name in names if str(name).startswith(prefix)):
+        if name not in known and name != f"{role}_result":
+            endings = [variable.removeprefix(prefix) for variable in known]
+            (nearest,) = difflib.get_close_matches(name.removeprefix(prefix), endings, 1, cutoff=0)
+            warnings.append(
+                f"The variable {name} is not one of the role's, and is ignored. Did you mean {prefix}{nearest}?"
+            )
+    return warnings

@@ -1,0 +1,274 @@
+"""What can be seen to be wrong before any bandwidth test. A fact that is None was not seen, and passes nothing."""
+
+from __future__ import annotations
+
+from collections import Counter
+from dataclasses import dataclass, field, replace
+from typing import Any, Callable, Iterator, Mapping, Sequence
+
+from ...module_utils.base.text import counted, some
+from ...module_utils.npu.device_plugin import WARNING_LEVEL, stops_card
+from .terms import CONFIG, DEAD, Finding
+
+PASSED, FAILED, NOT_CHECKED = "passed", "failed", "not_checked"
+
+Facts = Mapping[str, Any]
+_NO_ADDRESS = ("", "0.0.0.0")
+
+
+@dataclass(frozen=True)
+class Check:
+    name: str
+    title: str
+    status: str  # failed on any node; else not_checked if any node could not be seen; else passed
+    failed: tuple[str, ...] = ()
+    not_checked: tuple[str, ...] = ()
+
+
+@dataclass
+class Preflight:
+    checks: list[Check] = field(default_factory=list)
+    findings: list[Finding] = field(default_factory=list)
+    excluded: dict[str, str] = field(default_factory=dict)  # node: why it must stay out of the bandwidth tests
+    warnings: list[str] = field(default_factory=list)
+
+    def _add(self, name: str, title: str, findings: Sequence[Finding], unseen: Sequence[str], exclude: bool) -> None:
+        status = FAILED if findings else NOT_CHECKED if unseen else PASSED
+        failed = tuple(dict.fromkeys(finding.node for finding in findings if finding.node))
+        self.checks.append(Check(name, title, status, failed, tuple(unseen)))
+        self.findings.extend(replace(finding, check=name) for finding in findings)
+        for finding in findings:
+            if exclude and finding.node:
+                self.excluded.setdefault(finding.node, finding.summary)
+
+
+def run_preflight(nodes: Mapping[str, Facts]) -> Preflight:
+    """Judge each node's facts. Any key may be missing or None.
+
+    devices [{id, health}], expected_npus, ports [{id, address, link, tls, lldp: {system_name}, counters}],
+    driver_version, firmware_version, cann_version, plugin_faults [{npu, type, level, code}], and model, so that
+    versions are only compared within one. An address is "" when the port has none, and None when it was not read.
+    super_pod tells servers that reach each other without RoCE.
+    """
+    preflight = Preflight()
+    nodes = _without_needless_roce(nodes, preflight.warnings)
+
+    def each(name: str, title: str, seen: Callable[[Facts], bool], check: Callable[..., Iterator[Finding]]) -> None:
+        findings = [finding for node, facts in nodes.items() for finding in check(node, facts)]
+        preflight._add(name, title, findings, [node for node, facts in nodes.items() if not seen(facts)], exclude=True)
+
+    each("npu_count", "No NPU is missing", _can_count, _missing_cards)
+    each("npu_health", "NPUs are healthy", lambda facts: _all_have(facts, "devices", "health"), _unhealthy_cards)
+    each(
+        "plugin_faults",
+        "The device plugin lists no fault",
+        lambda f: f.get("plugin_faults") is not None,
+        _plugin_faults,
+    )
+    each("links", "RoCE links are up", lambda facts: _all_have(facts, "ports", "link"), _links_down)
+    unseen = [node for node, facts in nodes.items() if not _all_have(facts, "ports", "address")]
+    preflight._add("addresses", "RoCE addresses are set and unique", _address_faults(nodes), unseen, exclude=True)
+    unseen = [node for node, facts in nodes.items() if not _all_have(facts, "ports", "tls")]
+    preflight._add("tls", "The TLS switch is the same on every NPU", _tls_faults(nodes), unseen, exclude=True)
+    # HCCL refuses ranks of different CANN versions; a different driver or firmware still runs.
+    for key, title in (("driver_version", "driver"), ("firmware_version", "firmware"), ("cann_version", "CANN")):
+        unseen = [node for node, facts in nodes.items() if not facts.get(key)]
+        odd = _version_faults(nodes, key, title)
+        preflight._add(key, f"The {title} version is the same", odd, unseen, exclude=key == "cann_version")
+    preflight.warnings += [warning for node, facts in nodes.items() for warning in _warnings(node, facts)]
+    return preflight
+
+
+def leaf_from_lldp(ports: Sequence[Facts] | None) -> str | None:
+    """The switch that a node's ports see. Nodes wired to the same several switches get the same joint name."""
+    names = {str((port.get("lldp") or {}).get("system_name") or "").strip() for port in ports or ()}
+    return "+".join(sorted(names - {""})) or None
+
+
+def _without_needless_roce(nodes: Mapping[str, Facts], warnings: list[str]) -> dict[str, Facts]:
+    """Where no test will use RoCE, its faults are only warned of, and its checks read as not made."""
+    kept = dict(nodes)
+    for peers in _by_model(nodes):
+        if len(peers) == 1:
+            why = "One server is tested without RoCE, but cannot train with others like this."
+        elif _is_uncabled_super_pod(list(peers.values())):
+            why = "Inside one super-pod, servers are tested over HCCS without RoCE."
+        else:
+            continue
+        for node, facts in peers.items():
+            listed = [finding for finding in _plugin_faults(node, facts) if finding.where == "port"]
+            unset = [finding for finding in _address_faults({node: facts}) if not _has_address(facts, finding.npu)]
+            faults = [*_links_down(node, facts), *unset, *listed]
+            if faults:
+                cards = some(sorted({fault.npu for fault in faults if fault.npu is not None}), 16)
+                warnings.append(f"{node} has no working RoCE on NPU {cards}: {faults[0].summary} {why}")
+                kept[node] = _without_roce(facts)
+    return kept
+
+
+def _is_uncabled_super_pod(peers: Sequence[Facts]) -> bool:
+    super_pods = {facts.get("super_pod") for facts in peers}
+    ports = [port for facts in peers for port in facts.get("ports") or ()]
+    works = any(port.get("address") not in _NO_ADDRESS and not _is_down(port) for port in ports)
+    return len(super_pods) == 1 and None not in super_pods and not works
+
+
+def _has_address(facts: Facts, card: int | None) -> bool:
+    return any(port.get("id") == card and port.get("address") not in _NO_ADDRESS for port in facts["ports"])
+
+
+def _without_roce(facts: Facts) -> Facts:
+    ports = [{**port, "link": None, "address": None, "net_health": None} for port in facts.get("ports") or ()]
+    faults = facts.get("plugin_faults")
+    others = faults and [fault for fault in faults if not _is_of_network(fault)]
+    return {**facts, "ports": ports, "plugin_faults": others}
+
+
+def _is_of_network(fault: Facts) -> bool:
+    return "Network" in str(fault.get("type"))
+
+
+def _is_down(port: Facts) -> bool:
+    return port.get("link") is not None and str(port["link"]).lower() not in ("up", "true")
+
+
+def _all_have(facts: Facts, group: str, key: str) -> bool:
+    return bool(facts.get(group)) and all(item.get(key) is not None for item in facts[group])
+
+
+def _can_count(facts: Facts) -> bool:
+    return facts.get("devices") is not None and facts.get("expected_npus") is not None
+
+
+def _on_card(node: str, card: Any, kind: str, text: str, where: str) -> Finding:
+    number = str(card).rpartition("-")[2]  # the device plugin writes Ascend910-3
+    if not number.isdecimal():
+        return Finding("node", kind, f"{node}: an NPU {text}", node=node, where=where)
+    return Finding("npu", kind, f"{node} NPU {number} {text}", node=node, npu=int(number), where=where)
+
+
+def _missing_cards(node: str, facts: Facts) -> Iterator[Finding]:
+    if not _can_count(facts) or len(facts["devices"]) >= facts["expected_npus"]:
+        return
+    present, expected = {device.get("id") for device in facts["devices"]}, set(range(facts["expected_npus"]))
+    shown = f"{len(facts['devices'])} of {counted(len(expected), 'NPU')}"
+    if present and present < expected:
+        for card in sorted(expected - present):
+            yield _on_card(node, card, DEAD, f"is missing: the node shows {shown}.", "inside")
+    else:  # the ids are not 0 to n-1, so the gap says nothing
+        yield Finding("node", DEAD, f"{node} shows only {shown}.", node=node, where="inside")
+
+
+def _unhealthy_cards(node: str, facts: Facts) -> Iterator[Finding]:
+    for device in facts.get("devices") or ():
+        health = device.get("health")
+        if health is not None and str(health).lower() not in ("ok", "healthy", "warning"):
+            yield _on_card(node, device.get("id"), DEAD, f"reports its health as {health}.", "inside")
+
+
+def _plugin_faults(node: str, facts: Facts) -> Iterator[Finding]:
+    for fault in facts.get("plugin_faults") or ():
+        if stops_card(fault):
+            where = "port" if _is_of_network(fault) else "inside"
+            yield _on_card(
+                node, fault.get("npu"), DEAD, f"is listed by the device plugin: {_fault_text(fault)}.", where
+            )
+
+
+def _fault_text(fault: Facts) -> str:
+    return ", ".join(str(fault[key]) for key in ("type", "level", "code") if fault.get(key)) or "faulty"
+
+
+def _warnings(node: str, facts: Facts) -> Iterator[str]:
+    for device in facts.get("devices") or ():
+        if str(device.get("health")).lower() == "warning":
+            yield f"{node} NPU {device.get('id')} reports its health as Warning."
+    for fault in facts.get("plugin_faults") or ():
+        if fault.get("level") == WARNING_LEVEL:
+            yield f"{node} NPU {fault.get('npu')} is listed by the device plugin: {_fault_text(fault)}."
+    for port in facts.get("ports") or ():
+        # Init may only mean that no address was set for the port to probe.
+        if port.get("net_health") not in (None, "Success", "Init") and not _is_down(port):
+            yield f"{node} NPU {port.get('id')} cannot reach its detection address: net_health is {port['net_health']}."
+
+
+def _links_down(node: str, facts: Facts) -> Iterator[Finding]:
+    for port in facts.get("ports") or ():
+        if _is_down(port):
+            yield _on_card(node, port.get("id"), DEAD, "has its RoCE link down.", "port")
+
+
+def _address_faults(nodes: Mapping[str, Facts]) -> list[Finding]:
+    findings = []
+    holders: dict[str, list[tuple[str, Any]]] = {}
+    for node, facts in nodes.items():
+        for port in facts.get("ports") or ():
+            if port.get("address") in _NO_ADDRESS:
+                findings.append(_on_card(node, port.get("id"), CONFIG, "has no RoCE address.", "port"))
+            elif port.get("address") is not None:
+                holders.setdefault(port["address"], []).append((node, port.get("id")))
+    for address, ports in holders.items():
+        for port in ports if len(ports) > 1 else ():
+            others = some((f"{node} NPU {card}" for node, card in ports[:4] if (node, card) != port), 3)
+            findings.append(_on_card(*port, CONFIG, f"shares its RoCE address {address} with {others}.", "port"))
+    return findings
+
+
+def _majority(values: Sequence[str]) -> str | None:
+    """The commonest value, or None when two tie."""
+    ranked = Counter(values).most_common(2)
+    return ranked[0][0] if len(ranked) == 1 or ranked[0][1] > ranked[1][1] else None
+
+
+def _no_majority(what: str, values: Sequence[tuple[str, str]]) -> Finding:
+    holders: dict[str, dict[str, None]] = {}
+    for node, value in values:
+        holders.setdefault(value, {})[node] = None
+    listed = some((f"{value} on {some(names, 3)}" for value, names in holders.items()), 4)
+    return Finding("cluster", CONFIG, f"The {what} differs, with no majority: {listed}.")
+
+
+def _by_model(nodes: Mapping[str, Facts]) -> list[dict[str, Facts]]:
+    models: dict[Any, dict[str, Facts]] = {}
+    for node, facts in nodes.items():
+        models.setdefault(facts.get("model"), {})[node] = facts
+    return list(models.values())
+
+
+def _version_faults(nodes: Mapping[str, Facts], key: str, title: str) -> list[Finding]:
+    findings = []
+    for peers in _by_model(nodes):
+        versions = [(node, str(facts[key]).strip().upper()) for node, facts in peers.items() if facts.get(key)]
+        usual = _majority([version for _node, version in versions]) if versions else ""
+        if usual is None:
+            findings.append(_no_majority(f"{title} version", versions))
+            continue
+        for node, version in versions:
+            if version != usual:
+                summary = f"{node} has {title} {peers[node][key]}, while most nodes have {usual}."
+                findings.append(Finding("node", CONFIG, summary, node=node))
+    return findings
+
+
+def _tls_faults(nodes: Mapping[str, Facts]) -> list[Finding]:
+    findings = []
+    for peers in _by_model(nodes):
+        switches = [
+            (node, port.get("id"), "on" if str(port["tls"]).lower() in ("1", "true", "on") else "off")
+            for node, facts in peers.items()
+            for port in facts.get("ports") or ()
+            if port.get("tls") is not None
+        ]
+        usual = _majority([state for _node, _card, state in switches]) if switches else ""
+        if usual is None:
+            findings.append(_no_majority("TLS switch", [(node, state) for node, _card, state in switches]))
+            continue
+        odd: dict[str, list[Any]] = {}
+        for node, card, state in switches:
+            if state != usual:
+                odd.setdefault(node, []).append(card)
+        text = f"has TLS {'off' if usual == 'on' else 'on'}, while most NPUs have it {usual}."
+        for node, cards in odd.items():
+            on_node = Finding("node", CONFIG, f"{node} (NPUs {some(cards, 16)}) {text}", node=node, where="port")
+            findings.append(_on_card(node, cards[0], CONFIG, text, "port") if len(cards) == 1 else on_node)
+    return findings

@@ -1,0 +1,132 @@
+"""Ranks in one container on each host, with an sshd for this run's key alone and a deadline of its own."""
+
+from __future__ import annotations
+
+import re
+import time
+from typing import Any
+
+from ...module_utils.base.errors import NpuOpsError
+from ...module_utils.base.liveness import own_identity
+from ...module_utils.base.ownership import DEADLINE, RUN_ID
+from ...module_utils.base.parallel import side_by_side
+from ...module_utils.base.task import Task
+from ...module_utils.base.text import counted, some
+from ...module_utils.npu.collect import parse_facts, versions_script
+from ...module_utils.npu.host import PATH_OPTIONS
+from ...module_utils.shell.local import docker_exec
+from ...module_utils.shell.script import Shell
+from ..bench.request import Request
+from ..controller.remote import Remote
+from .host_members import HELD_BY
+from .hosts import HostLauncher
+from .launcher import Member
+from .leftovers import CONTROLLER, containers_on, is_left_over
+from .reach import try_ssh, unreachable_among
+from .sshd import container_script, ssh_port_for, start_sshd
+
+_PULL = {None: "missing", "IfNotPresent": "missing", "Always": "always", "Never": "never"}
+
+
+class DockerLauncher(HostLauncher):
+    def __init__(self, request: Request, task: Task, run_id: str, remote: Remote) -> None:
+        super().__init__(request, task, run_id, remote)
+        self._leftovers: dict[str, list[dict[str, Any]]] = {}
+        self._attempted: list[str] = []
+
+    def plan(self) -> list[str]:
+        dead = {one["labels"][RUN_ID] for found in self._leftovers.values() for one in found}
+        by_image: dict[str, list[str]] = {}
+        for member in self.taking_part():
+            by_image.setdefault(self.request.image_for(member.model), []).append(member.name)
+        return [
+            *(f"Remove what the dead run {run_id} left." for run_id in sorted(dead)),
+            *(
+                f"Start a container of {image} on {counted(len(names), 'node')} ({some(names)})."
+                for image, names in by_image.items()
+            ),
+        ]
+
+    def start(self) -> None:
+        self.on_each([self.members[name] for name in self._leftovers], self._remove_leftovers)
+        sshd = start_sshd(self.options["ssh_port"] or ssh_port_for(self.run_id), *_new_key())
+        lifetime = self.request.lifetime(sum(len(member.npus) for member in self.taking_part()))
+        self.task.progress(f"Starting {counted(len(self.taking_part()), 'container')}.")
+        self.on_each(self.taking_part(), lambda member: self._start_container(member, sshd, lifetime))
+        names = [member.name for member in self.taking_part()]
+        self.task.progress(f"{counted(len(names), 'container')} ready. Checking ssh between them.")
+        self.leave_out(unreachable_among(names, self._try_ssh, self.options["ssh_timeout"]))
+
+    def close(self, patient: bool) -> None:
+        def remove(name: str) -> str | None:
+            try:
+                containers_on(self.remote, name, self.npu_host(name), [self.container_of(name)])
+            except NpuOpsError as error:
+                return f"{name} may still have the container {self.container_of(name)}: {error}"
+            return None
+
+        failures = list(filter(None, side_by_side(remove, self._attempted, self.remote.forks)))
+        if failures:
+            raise NpuOpsError(some(failures, 3))
+
+    def container_of(self, name: str) -> str:
+        return f"hccl-{self.run_id}-{re.sub(r'[^A-Za-z0-9_.-]', '-', name)[:100]}"
+
+    def shell(self, name: str) -> Shell:
+        return self.remote.shell(name, docker_exec(self.container_of(name), self.npu_host(name).get("docker_host")))
+
+    def survey_node(self, member: Member) -> None:
+        found = containers_on(self.remote, member.name, self.npu_host(member.name))
+        dead = [one for one in found if is_left_over(one)]
+        if dead:
+            self._leftovers[member.name] = dead
+        super().survey_node(member)
+        member.facts["cann_version"] = None  # the ranks use the image's
+        running = [one for one in found if one["status"] in ("running", "paused", "restarting")]
+        others = [f"container {one['name']}" for one in running if one not in dead]
+        if others:
+            member.left_out = f"{HELD_BY} {some(others, 3)}."
+        elif running and (member.left_out or "").startswith(HELD_BY):
+            member.left_out = None  # a dead run's ranks, which go with its container
+
+    def _remove_leftovers(self, member: Member) -> None:
+        names = [one["name"] for one in self._leftovers[member.name]]
+        containers_on(self.remote, member.name, self.npu_host(member.name), names)
+
+    def _start_container(self, member: Member, sshd: str, lifetime: int) -> None:
+        npu_host = self.npu_host(member.name)
+        arguments = {
+            **{key: npu_host[key] for key in (*PATH_OPTIONS, "docker_host") if key in npu_host},
+            "name": self.container_of(member.name),
+            "image": self.request.image_for(member.model),
+            "pull": _PULL[self.options["image_pull_policy"]],
+            "pull_timeout": self.options["start_timeout"],
+            "npus": list(member.npus),
+            "user": "0",
+            "entrypoint": "bash",
+            "command": ["-c", container_script(lifetime)],
+            "network_mode": npu_host.get("network_mode", "host"),
+            "labels": {RUN_ID: self.run_id, CONTROLLER: own_identity(), DEADLINE: str(int(time.time()) + lifetime)},
+        }
+        # Ctrl-C does not wait for this, as it may pull for an hour. A container that appears after `close` has looked
+        # ends by its deadline, and its labels let the next run remove it.
+        self._attempted.append(member.name)
+        self.remote.call(member.name, "npuops.ascend.npu_docker_run", arguments)
+        member.facts["cann_version"] = parse_facts(self.probe(member, sshd + versions_script()))["cann_version"]
+
+    def _try_ssh(self, source: str, target: str) -> str | None:
+        return try_ssh(self.shell(source), self.members[target].target.address)
+
+
+def _new_key() -> tuple[str, str]:
+    """Private and public. It is never written to the controller's disk."""
+    # ansible-core depends on it, but a plugin must import without it.
+    from cryptography.hazmat.primitives import serialization
+    from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
+
+    key = Ed25519PrivateKey.generate()
+    private = key.private_bytes(
+        serialization.Encoding.PEM, serialization.PrivateFormat.OpenSSH, serialization.NoEncryption()
+    )
+    public = key.public_key().public_bytes(serialization.Encoding.OpenSSH, serialization.PublicFormat.OpenSSH)
+    return private.decode(), public.decode()

@@ -1,0 +1,274 @@
+"""Ranks in Volcano gangs of idle pods. It needs a kubeconfig, and no ssh to the nodes."""
+
+from __future__ import annotations
+
+import contextlib
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import replace
+from typing import Any
+
+from ...module_utils.base.errors import NpuOpsError
+from ...module_utils.base.fields import Object, dig
+from ...module_utils.base.ownership import RUN_ID
+from ...module_utils.base.parallel import as_they_finish, side_by_side
+from ...module_utils.base.task import Task
+from ...module_utils.base.text import counted, some
+from ...module_utils.hccl.mpirun import Host, Measurement
+from ...module_utils.hccl.toolchain import Toolchain, probe_script
+from ...module_utils.jobs.volcano import VOLCANO_JOB
+from ...module_utils.kube.connection import connect
+from ...module_utils.kube.permissions import exec_needs_create, require_permissions
+from ...module_utils.kube.resources import LEASES, NODES, PODS, VOLCANO_JOBS, Resource
+from ...module_utils.kube.watch import Selection, Watch
+from ...module_utils.nodes.patch import NodeWish
+from ...module_utils.nodes.quarantine import retest_tolerations
+from ...module_utils.npu import device_plugin as device_info
+from ...module_utils.npu.collect import facts_script, parse_facts, script_seconds
+from ...module_utils.shell.script import Shell
+from ...module_utils.workflows.jobs.prerequisites import read_job, require_queue_and_priority, require_room_in_queue
+from ...module_utils.workflows.jobs.related_objects import create_marked
+from ...module_utils.workflows.node_records import read_node_records, read_places
+from ...module_utils.workflows.nodes import add_holders, change_nodes, read_nodes, require_known
+from ...module_utils.workflows.ranks.leases import Heartbeat, Remains, jobs_of_run, left_by_dead_runs
+from ...module_utils.workflows.ranks.pods import PodSite, shell_in_pod
+from ...module_utils.workflows.ranks.runner import Run, toolchain_from
+from ..bench.quarantine import apply_quarantine, describe_quarantine
+from ..bench.request import Request
+from ..report.build import Report
+from . import kube_members as cluster_survey
+from .gang import Gang, gang_manifest
+from .gang_admission import Admission, admit
+from .gang_wait import Arrival, wait_for_gangs, why_pod_is_gone
+from .launcher import Launcher
+from .namespace_rules import parse_resources
+from .reach import first_peers, try_ssh, unreachable_among
+from .sshd import LOGGED_IN, SHOW_KEY, WAIT_FOR_SSHD, accept_keys_script, quiet_reach_script, ssh_port_for
+
+_EXEC = Resource("v1", "pods/exec")
+_NEEDS = (
+    (NODES, "list patch"),
+    (PODS, "get list watch"),
+    (VOLCANO_JOBS, "create get list watch patch delete"),
+    (LEASES, "create list patch delete"),
+)
+_PODS_AT_ONCE = 64
+_REMOVAL_SECONDS = 120
+
+
+class VolcanoLauncher(Launcher):
+    def __init__(self, request: Request, task: Task, run_id: str) -> None:
+        super().__init__(request, task, run_id)
+        self.client, self.namespace = connect(task), self.options["namespace"]
+        self._resources = parse_resources(self.options["resources"], "resources")
+        self._admission = Admission()
+        self._watches = contextlib.ExitStack()
+        self._heartbeat: Heartbeat | None = None
+        self._labelled: dict[str, list[str]] = {}
+        self._pods: dict[str, Object] = {}
+        self._shells: dict[str, Shell] = {}
+        self._toolchains: dict[str, Toolchain] = {}
+        self._logins: set[tuple[str, str]] = set()
+
+    def survey(self) -> None:
+        client = self.client
+        needs = [*_NEEDS, (_EXEC, "get create" if exec_needs_create(client) else "get")]
+        require_permissions(client, self.namespace, needs, "docs/examples/rbac.yaml grants what is needed.")
+        read_job(client, VOLCANO_JOB, self.namespace, f"hccl-{self.run_id}")  # says so if there is no Volcano
+        self._nodes = read_nodes(client, self.options["resource"])
+        require_known(list(self.members), self._nodes, "Set npu_node_name to the name that `kubectl get nodes` shows.")
+        self._leftovers = left_by_dead_runs(client, self.namespace, self._nodes)
+        add_holders(client, self._nodes, apart_from=self._leftovers.jobs)
+        self._read_records()
+        self.leave_out({str(finding.node): finding.summary for finding in self.findings})
+
+    def check_start(self) -> None:
+        gangs = self._gangs()
+        for gang in gangs[:1]:
+            require_queue_and_priority(self.client, VOLCANO_JOB, self._manifest(gang, 0))
+        require_room_in_queue(self.client, VOLCANO_JOB, [self._manifest(gang, 0) for gang in gangs])
+        self._admission = admit(
+            self.client,
+            gangs,
+            lambda gang: self._manifest(gang, 0),
+            self.request.collective.max_bytes,
+            count_quota=not self._leftovers.jobs,
+        )
+        self.warnings += self._admission.notes
+
+    def _read_records(self) -> None:
+        records = read_node_records(self.client)
+        with_npus = [node for node in self._nodes.values() if node.has_npus or node.name in self.members]
+        self.others = [node.name for node in with_npus if node.name not in self.members]
+        places = read_places(self.client, records, with_npus, self.options["leaf_label"] or "")
+        cluster_survey.describe_members(self.members, self._nodes, places, self.options)
+        if self.options["preflight"]:
+            cluster_survey.add_plugin_facts(self.members, self._nodes, records)
+        faults, warnings = cluster_survey.node_faults(self.members, self._nodes, records)
+        self.findings = [*cluster_survey.shortfalls(self.members, self._nodes), *faults]
+        self.warnings += warnings
+        if records.noded_unread:
+            self.not_covered.append("NodeD's faults were not checked: the ConfigMaps in mindx-dl cannot be listed.")
+
+    def plan(self) -> list[str]:
+        steps = [f"Remove what the dead run {run_id} left." for run_id in sorted(self._leftovers.run_ids)]
+        for gang in self._gangs():
+            nodes = f"{counted(len(gang.nodes), 'node')} ({some(node.name for node in gang.nodes)})"
+            steps.append(
+                f"Label {nodes} and start a Volcano Job in {self.namespace}: {gang.image}, {gang.npus} NPUs a pod."
+            )
+        return steps + describe_quarantine(self._nodes, self.options)
+
+    def quarantine(self, report: Report) -> dict[str, Any] | None:
+        return apply_quarantine(self.client, report, self.options) if self.options["quarantine"] else None
+
+    def start(self) -> None:
+        client, gangs = self.client, self._gangs()
+        self._leftovers.remove(client)
+        self._wait_until_gone(self._leftovers)
+        if not gangs:
+            return
+        with self.interrupts.deferred():
+            arrivals = self._create(gangs)
+        ours = {"labelSelector": f"{RUN_ID}={self.run_id}"}
+        self._watch = self._watches.enter_context(
+            Watch(client, job=Selection(VOLCANO_JOBS, self.namespace, ours), pods=Selection(PODS, self.namespace, ours))
+        )
+        self.task.progress(f"Starting {counted(len(self._labelled), 'pod')}.")
+        wait_for_gangs(client, self._watch, arrivals, self.options["start_timeout"], self._show_wait)
+        for arrival in arrivals:
+            self.leave_out(arrival.absent)
+            self._pods.update(arrival.pods)
+            self._name_cards(arrival)
+        self.task.progress(f"{counted(len(self._pods), 'pod')} started. Checking their tools, and ssh between them.")
+        self._shells = {name: shell_in_pod(client, pod) for name, pod in self._pods.items()}
+        peers = {name: peer for names in self._names_by_model() for name, peer in first_peers(names).items()}
+        side_by_side(lambda name: self._look_inside(name, peers.get(name)), list(self._pods), _PODS_AT_ONCE)
+        for names in self._names_by_model():
+            self._share_keys([[name for name in names if name in arrival.pods] for arrival in arrivals])
+            self.leave_out(unreachable_among(names, self._try_ssh, self.options["ssh_timeout"]))
+
+    def measure(self, measurements: Sequence[Measurement], on_quiet: Callable[[], None]) -> Iterator[tuple[int, Run]]:
+        return as_they_finish(PodSite(self._shells, self._toolchains).measure, measurements, on_quiet=on_quiet)
+
+    def shell(self, name: str) -> Shell:
+        return self._shells[name]
+
+    def vanished(self, names: Iterable[str]) -> dict[str, str]:
+        def how(name: str) -> str | None:
+            # A node that has lost power keeps its pod in the API for minutes, so the pod is asked too.
+            silence = self._shells[name]("true", 30).lost and self._shells[name]("true", 30).lost
+            uid = self._pods[name]["metadata"]["uid"]
+            pod = self.client.get(PODS, self.namespace, self._pods[name]["metadata"]["name"])
+            gone = why_pod_is_gone(self.client, pod if pod and pod["metadata"]["uid"] == uid else None)
+            return gone or (f"Its pod stopped answering: {silence}" if silence else None)
+
+        asked = list(names)
+        return {
+            name: reason for name, reason in zip(asked, side_by_side(how, asked, _PODS_AT_ONCE), strict=True) if reason
+        }
+
+    def read_ports(self, names: Sequence[str]) -> dict[str, list[dict[str, Any]]]:
+        def read(name: str) -> list[dict[str, Any]]:
+            script = facts_script(self.members[name].family, ports_only=True)
+            return parse_facts(self._shells[name](script, script_seconds()).output)["ports"] or []
+
+        return dict(zip(names, side_by_side(read, names, _PODS_AT_ONCE), strict=True))
+
+    def close(self, patient: bool) -> None:
+        self._watches.close()
+        if self._heartbeat is None:
+            return
+        self._heartbeat.stop()
+        # Listed, not remembered: the answer to a request that created one may have been lost.
+        jobs = jobs_of_run(self.client, self.namespace, self.run_id)
+        remains = Remains(jobs, self._labelled, [self._heartbeat.lease])
+        remains.remove(self.client)
+        if patient:
+            self.task.progress("Waiting for the pods to let go of their NPUs.")
+            self._wait_until_gone(remains)
+
+    def _wait_until_gone(self, remains: Remains) -> None:
+        try:
+            remains.wait_until_gone(self.client, _REMOVAL_SECONDS)
+        except NpuOpsError as error:  # a dead node keeps its pod until it is back; there is nothing more to remove
+            self.task.warn(str(error))
+
+    def _show_wait(self, message: str) -> None:
+        self.interrupts.require_controller()
+        self.task.progress(message)
+
+    def _create(self, gangs: Sequence[Gang]) -> list[Arrival]:
+        self._heartbeat = Heartbeat(self.client, self.namespace, self.run_id)
+        self._labelled = {node.name: [gang.node_label] for gang in gangs for node in gang.nodes}
+        wishes = {name: NodeWish({keys[0]: self.namespace}) for name, keys in self._labelled.items()}
+        change_nodes(self.client, wishes, skip_unknown=True)
+        now = self._heartbeat.server_time
+        return [
+            Arrival(gang, create_marked(self.client, VOLCANO_JOBS, self._manifest(gang, now), {})) for gang in gangs
+        ]
+
+    def _gangs(self) -> list[Gang]:
+        gangs = cluster_survey.form_gangs(self.taking_part(), self._nodes, self.request, self.run_id)
+        return [replace(gang, mount_driver=self._admission.mount_driver) for gang in gangs]
+
+    def _manifest(self, gang: Gang, now: int) -> Object:
+        own = {entry["key"]: entry for node in gang.nodes for entry in retest_tolerations(node)}
+        tolerations = [*cluster_survey.parse_tolerations(self.options["tolerations"]), *own.values()]
+        lifetime = self.request.lifetime(len(gang.nodes) * gang.npus)
+        port = self.options["ssh_port"] or ssh_port_for(self.run_id)
+        options = {**self.options, "tolerations": tolerations, "resources": self._resources}
+        return gang_manifest(gang, options, port, now + lifetime, lifetime)
+
+    def _name_cards(self, arrival: Arrival) -> None:
+        """A pod that holds part of a node numbers its cards from 0. The report should name the real ones."""
+        if all(node.capacity == arrival.gang.npus for node in arrival.gang.nodes):
+            return
+        notes = (dig(pod, "metadata", "annotations", device_info.GIVEN_CARDS) for pod in arrival.pods.values())
+        given = {tuple(device_info.card_ids(note)) for note in notes}
+        self.not_covered.append(f"Only {arrival.gang.npus} NPUs of each node were tested.")
+        if [len(cards) for cards in given] != [arrival.gang.npus]:
+            self.not_covered.append("The pods got different cards, so NPU numbers count a pod's own cards from 0.")
+            return
+        cards = given.pop()
+        for name in arrival.pods:
+            self.members[name].npus = cards
+            self.members[name].rank_ids = {card: position for position, card in enumerate(cards)}
+
+    def _names_by_model(self) -> list[list[str]]:
+        members = self.taking_part()
+        models = dict.fromkeys(member.model for member in members)
+        return [[member.name for member in members if member.model == model] for model in models]
+
+    def _look_inside(self, name: str, peer: str | None) -> None:
+        """Also tries a first login to `peer`: opening a stream for it in each pod is a fifth of a large run's work."""
+        member, pod, mpirun = self.members[name], self._pods[name], self.options["mpirun"]
+        address = pod["status"]["podIP"]
+        script = WAIT_FOR_SSHD + probe_script(mpirun, address)
+        script += facts_script(member.family) if self.options["preflight"] else ""
+        script += quiet_reach_script(self._pods[peer]["status"]["podIP"]) if peer else ""
+        finished = self._shells[name](script, 100 + script_seconds())
+        if finished.lost:
+            finished = self._shells[name](script, 100 + script_seconds())
+        if peer and LOGGED_IN in finished.output:
+            self._logins.add((name, peer))
+        try:
+            toolchain = toolchain_from(finished, "its pod", mpirun, self.options["bin_dir"])
+        except NpuOpsError as error:
+            member.left_out = self.vanished([name]).get(name, str(error))
+            return
+        if self.options["preflight"]:
+            cluster_survey.add_pod_facts(member, parse_facts(finished.output))
+        self._toolchains[name] = toolchain
+        member.host = Host(name, address, self.options["interface"] or toolchain.interface)
+
+    def _share_keys(self, gangs: Sequence[Sequence[str]]) -> None:
+        """Each job has its own key, and nodes of one model that are labelled differently are in different jobs."""
+        if sum(map(bool, gangs)) > 1:
+            keys = [self._shells[names[0]](SHOW_KEY, 30).output for names in gangs if names]
+            everyone = [name for names in gangs for name in names]
+            side_by_side(lambda name: self._shells[name](accept_keys_script(keys), 30), everyone, _PODS_AT_ONCE)
+
+    def _try_ssh(self, source: str, target: str) -> str | None:
+        if (source, target) in self._logins:
+            return None
+        return try_ssh(self._shells[source], self._pods[target]["status"]["podIP"])

@@ -1,0 +1,210 @@
+"""The report of a run, as plain data. schemas/report.schema.json describes it, and every renderer reads only this."""
+
+from __future__ import annotations
+
+import re
+from dataclasses import asdict, dataclass, field
+from typing import Any, Dict, Mapping, Sequence
+
+from ...module_utils.base.text import counted, some
+from ...module_utils.hccl.output import locate_ranks
+from ...module_utils.hccl.result import CHECK_FAILED, HARDWARE_FAILURES, Outcome
+from ..diagnosis.exact import is_exact_run
+from ..diagnosis.preflight import Preflight
+from ..diagnosis.search import verdict_of
+from ..diagnosis.terms import (
+    CORRUPT,
+    DEAD,
+    FAULTY,
+    FIT,
+    UNTESTED,
+    Conclusion,
+    Finding,
+    Judgement,
+    Node,
+    OpenQuestion,
+    Test,
+)
+from .baseline import conditions_of
+from .rules import Rule, apply_rules
+
+SCHEMA = 1
+Report = Dict[str, Any]
+Counters = Mapping[str, Mapping[Any, Mapping[str, int]]]  # node, NPU id, counter: value
+_TROUBLE_COUNTER = re.compile(r"err|drop|bad|retry|rty|pause|pfc|cnp|ecn|unexpected|out_of_order|link_down|crc|fcs")
+
+
+@dataclass(frozen=True)
+class Run:
+    test: Test
+    outcome: Outcome
+    command: str = ""  # repeats the run by hand
+    log: str | None = None  # its raw output, relative to the report's folder
+    seconds: float = 0.0
+    cann_log: str | None = None  # what CANN logged on its nodes, if it failed
+
+
+@dataclass(frozen=True)
+class RunInfo:
+    run_id: str
+    started: str  # ISO 8601
+    finished: str
+    op: str = "all_reduce"
+    launcher: str = ""
+    note: str = ""  # shown at the top of every format that people read
+    settings: Mapping[str, Any] = field(default_factory=dict)  # recorded as given: no secrets
+    complete: bool = True  # False: it was interrupted, or stopped by an error
+    nodes_not_in_run: int | None = None  # of the cluster's NPU nodes, where the launcher knows them
+
+
+def build_report(
+    info: RunInfo,
+    nodes: Sequence[Node],
+    conclusion: Conclusion,
+    runs: Sequence[Run],
+    preflight: Preflight | None = None,
+    untested: Mapping[str, str] | None = None,
+    findings: Sequence[Finding] = (),
+    counters_before: Counters | None = None,
+    counters_after: Counters | None = None,
+    rules: Sequence[Rule] = (),
+    not_covered: Sequence[str] = (),
+    warnings: Sequence[str] = (),
+) -> Report:
+    """`nodes` is every node that was asked for, searched or not; `untested` says why some were left out.
+
+    `findings` and `not_covered` are added to those of the preflight and the search. A `preflight` of None was off.
+    """
+    all_findings = [*(preflight.findings if preflight else ()), *findings, *conclusion.findings]
+    reasons = {**conclusion.untested, **(untested or {})}
+    entries = _node_entries(nodes, conclusion, all_findings, reasons)
+    questions = list(conclusion.open_questions)
+    asked = {name for question in questions for name in question.nodes}
+    left_out = tuple(name for name, entry in entries.items() if entry["status"] == UNTESTED and name not in asked)
+    if left_out:
+        summary = f"{counted(len(left_out), 'node')} could not be tested: {some(left_out)}."
+        questions.append(OpenQuestion(summary, f"Remove the cause, then test {some(left_out)} again.", left_out))
+    timed = [run for run in runs if not is_exact_run(run.test)]
+    report: Report = {
+        "schema": SCHEMA,
+        "verdict": verdict_of(all_findings, bool(questions) or conclusion.verdict != FIT),
+        **{key: value for key, value in asdict(info).items() if key != "settings"},
+        "settings": dict(info.settings),
+        "conditions": conditions_of(info.settings, info.launcher),
+        "rounds": conclusion.rounds,
+        "nodes": entries,
+        "findings": [_plain(finding) for finding in all_findings],
+        "open_questions": [_plain(question) for question in questions],
+        "not_covered": [*conclusion.not_covered, *_unchecked(preflight, len(entries)), *not_covered],
+        "preflight": [_plain(check) for check in preflight.checks] if preflight else [],
+        "warnings": [*warnings, *(preflight.warnings if preflight else ())],
+        "levels": [{**asdict(level), "busbw": round(level.busbw, 3)} for level in conclusion.levels],
+        "port_counters": _port_counters(counters_before or {}, counters_after or {}, all_findings),
+        "runs": [_run_entry(run, info.op, conclusion.judgements.get(run.test.id)) for run in timed],
+        "exact_runs": [_run_entry(run, info.op, _exact_judgement(run)) for run in runs if is_exact_run(run.test)],
+        "rules": [],
+    }
+    if not (counters_before and counters_after):
+        report["not_covered"].append("Port counters were not read before and after the tests.")
+    unverified = [run for run in timed if run.outcome.passed and not run.outcome.verified]
+    if unverified:
+        ids = some(run.test.id for run in unverified)
+        report["not_covered"].append(
+            f"hccl_test did not verify the results of {counted(len(unverified), 'run')}: {ids}."
+        )
+    _add_speeds(report)
+    apply_rules(report, rules)
+    return report
+
+
+def _plain(record: Any) -> dict[str, Any]:
+    items = ((key, value) for key, value in vars(record).items() if value is not None)
+    return {key: list(value) if isinstance(value, tuple) else value for key, value in items}
+
+
+def _node_entries(
+    nodes: Sequence[Node], conclusion: Conclusion, findings: Sequence[Finding], reasons: Mapping[str, str]
+) -> dict[str, dict[str, Any]]:
+    faulty = {finding.node for finding in findings if finding.node}
+    known = {node.name: node for node in nodes}
+    entries = {}
+    for name in dict.fromkeys([*known, *conclusion.statuses, *reasons, *sorted(faulty)]):
+        node = known.get(name) or Node(name, "", ())
+        status = FAULTY if name in faulty else UNTESTED if name in reasons else conclusion.statuses.get(name, UNTESTED)
+        entries[name] = {"status": status, "model": node.model, "npus": list(node.npus), "leaf": node.leaf}
+        entries[name].update(super_pod=node.super_pod, serial=node.serial)
+        if status == UNTESTED:
+            entries[name]["reason"] = reasons.get(name, "It was not tested.")
+    return entries
+
+
+def _exact_judgement(run: Run) -> Judgement:
+    """Its speed is not compared with anything."""
+    status = run.outcome.status
+    if status in HARDWARE_FAILURES:
+        return Judgement(CORRUPT if status == CHECK_FAILED else DEAD)
+    return Judgement("good" if run.outcome.passed else "not_run")
+
+
+def _run_entry(run: Run, op: str, judgement: Judgement | None) -> dict[str, Any]:
+    test, expected = run.test, judgement.expected if judgement else None
+    return {
+        "id": test.id,
+        "round": test.round,
+        "nodes": list(test.nodes),
+        "npus": list(test.npus),
+        "op": op,
+        "purpose": test.purpose,
+        "path": test.path,
+        "command": run.command,
+        "log": run.log,
+        "cann_log": run.cann_log,
+        "verified": run.outcome.verified,
+        "failed_ranks": locate_ranks(run.outcome.failed_ranks, test.nodes, test.npus),
+        "seconds": round(run.seconds, 3),
+        "status": run.outcome.status,
+        "reason": run.outcome.reason,
+        "result": judgement.result if judgement else "not_compared",
+        "busbw": judgement.busbw if judgement else None,
+        "expected_busbw": round(expected, 3) if expected else None,
+        "pass_mark": judgement.pass_mark if judgement else None,
+        "rows": [dict(vars(row)) for row in run.outcome.rows],
+    }
+
+
+def _add_speeds(report: Report) -> None:
+    """Each node's best run on all its cards: noise and a bad partner can only lower a figure."""
+    for entry in report["nodes"].values():
+        entry.update(busbw_inside=None, busbw_across=None)
+    for run in report["runs"]:
+        key = "busbw_inside" if len(run["nodes"]) == 1 else "busbw_across"
+        for name in run["nodes"] if run["busbw"] and len(run["nodes"]) <= 2 else ():
+            entry = report["nodes"][name]
+            if sorted(entry["npus"]) == run["npus"]:
+                entry[key] = max(entry[key] or 0, run["busbw"])
+
+
+def _unchecked(preflight: Preflight | None, node_count: int) -> list[str]:
+    if preflight is None:
+        return ["Preflight was off: card health, links, addresses and versions were not checked."]
+    places: dict[str, list[str]] = {}
+    for check in preflight.checks:
+        if check.not_checked:
+            place = "any node" if len(check.not_checked) >= node_count else some(check.not_checked)
+            places.setdefault(place, []).append(check.name)
+    return [f"Not checked on {place}: {', '.join(names)}." for place, names in places.items()]
+
+
+def _port_counters(before: Counters, after: Counters, findings: Sequence[Finding]) -> list[dict[str, Any]]:
+    """Error and congestion counters that rose, and all those of a blamed port. The rest would be megabytes of zeros."""
+    blamed = {(finding.node, str(finding.npu)) for finding in findings if finding.npu is not None}
+    entries = []
+    for node, ports in after.items():
+        earlier = {str(port): counters for port, counters in (before.get(node) or {}).items()}
+        for port, counters in (ports or {}).items():
+            for name, value in (counters or {}).items():
+                start = (earlier.get(str(port)) or {}).get(name)
+                telling = value != start or (node, str(port)) in blamed
+                if start is not None and telling and _TROUBLE_COUNTER.search(name):
+                    entries.append({"node": node, "npu": int(port), "counter": name, "before": start, "after": value})
+    return entries

@@ -1,0 +1,60 @@
+"""The verdict for a terminal: about a screen long, however large the cluster."""
+
+from __future__ import annotations
+
+from typing import Any, Mapping, Sequence
+
+from ...module_utils.base.text import columns, some
+from ..diagnosis.terms import FAULTY, HEALTHY, PATH_TITLES, UNTESTED
+from .wording import headline, one_line, quarantine_lines, size_text, speed_text, untested_by_reason
+
+MOST_FINDINGS = 30
+MOST_LINES = 8
+MOST_NODES = 16
+_WIDEST_FIRST = ("cluster", "leaf", "node", "npu")
+
+
+def render_terminal(report: Mapping[str, Any]) -> str:
+    lines = [f"{report['verdict'].upper()}: {headline(report)}"]
+    if report["note"]:
+        lines.append(f"Note: {report['note']}")
+    findings = sorted(report["findings"], key=lambda finding: _WIDEST_FIRST.index(finding["scope"]))
+    lines += _section("Findings", [f"[{finding['kind']}] {finding['summary']}" for finding in findings], MOST_FINDINGS)
+    lines += _section("Untested", [f"{some(names)}: {why}" for why, names in untested_by_reason(report).items()])
+    lines += _section("Open", [f"{item['summary']} Next: {item['next_test']}" for item in report["open_questions"]])
+    lines += _section("Warnings", report["warnings"])
+    lines += _section("Quarantine", quarantine_lines(report))
+    lines += _levels(report) + _nodes(report)
+    lines += _section("Not covered", report["not_covered"])
+    return "\n".join(one_line(line) for line in lines)
+
+
+def _section(title: str, items: Sequence[str], limit: int = MOST_LINES) -> list[str]:
+    more = [f"  and {len(items) - limit} more in the report"] if len(items) > limit else []
+    return ["", f"{title}:", *(f"  {item}" for item in items[:limit]), *more] if items else []
+
+
+def _table(rows: Sequence[Sequence[str]], first_number: int) -> list[str]:
+    return ["", *columns([[one_line(cell) for cell in row] for row in rows], first_number)] if len(rows) > 1 else []
+
+
+def _levels(report: Mapping[str, Any]) -> list[str]:
+    rows = [[f"Usual {report['op']}", "Model", "NPUs", "Size", "Bus GB/s"]]
+    for level in report["levels"]:
+        cards = f"{level['nodes']} x {level['npus']}"
+        rows.append(
+            [PATH_TITLES[level["path"]], level["model"], cards, size_text(level["bytes"]), speed_text(level["busbw"])]
+        )
+    return _table(rows, 2)
+
+
+def _nodes(report: Mapping[str, Any]) -> list[str]:
+    if len(report["nodes"]) > MOST_NODES:
+        return []
+    rows = [["Node", "Leaf", "Status", "Inside GB/s", "Across GB/s"]]
+    for name, node in sorted(
+        report["nodes"].items(), key=lambda item: (FAULTY, UNTESTED, HEALTHY).index(item[1]["status"])
+    ):
+        speeds = [speed_text(node["busbw_inside"]), speed_text(node["busbw_across"])]
+        rows.append([name, node["leaf"] or "-", node["status"], *speeds])
+    return _table(rows, 3)
