@@ -7,10 +7,10 @@ import signal
 import sys
 
 from lab import startup
-from lab.host import PROJECT, LabError, say
-from lab.installers import NEW_CANN, OLD_CANN
-from lab.instance import FLAVOURS, Instance, Settings
-from lab.nodes import default_nodes
+from lab.base.host import PROJECT, LabError, say
+from lab.base.instance import FLAVOURS, Instance, Settings
+from lab.standins.installers import NEW_CANN, OLD_CANN
+from lab.standins.nodes import default_nodes
 
 
 def main() -> None:

@@ -15,14 +15,14 @@ import requests
 from kubernetes.stream import stream
 
 from lab import startup
-from lab.cluster import ApiError, path_of
-from lab.host import Json, LabError, short_path, wait_for
-from lab.installers import NEW_CANN, hccl_image
-from lab.instance import UNPRIVILEGED_USER, Instance, Settings, write_file
-from lab.nodes import Node, default_nodes
+from lab.base.host import Json, LabError, short_path, wait_for
+from lab.base.instance import UNPRIVILEGED_USER, Instance, Settings, write_file
+from lab.infra.cluster import ApiError, path_of
+from lab.infra.registry import start_registry
 from lab.playbook import Play, run_playbook, run_tasks
-from lab.registry import start_registry
-from lab.tools import forget_tool_states, write_tool_state
+from lab.standins.installers import NEW_CANN, hccl_image
+from lab.standins.nodes import Node, default_nodes
+from lab.standins.tools import forget_tool_states, write_tool_state
 
 
 class Lab(Instance):
@@ -79,7 +79,7 @@ class Lab(Instance):
         self._order("update_node", name, changes)
 
     def set_faults(self, *faults: Json, **model: Any) -> None:
-        """Faults as lab/fabric.py describes them. `model` may hold noise, outliers and seed."""
+        """Faults as lab/simulator/fabric.py describes them. `model` may hold noise, outliers and seed."""
         write_file(self.faults_file, json.dumps({"faults": faults, **model}))
 
     def set_tools(self, node: str, **settings: Any) -> None:

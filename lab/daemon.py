@@ -15,22 +15,25 @@ from typing import Any
 
 from aiohttp import web
 
-from lab import containers, nodes, processes, startup
-from lab.cluster import Cluster, all_of, log
-from lab.control_plane import ControlPlane
-from lab.fabric_service import FabricService
-from lab.host import Json, short_path
-from lab.instance import Instance, Settings
-from lab.kubelet.agent import Kubelet
-from lab.kubelet.server import KubeletServer
-from lab.mindcluster import components
-from lab.mindcluster.operator import AscendOperator
+from lab import startup
+from lab.base import processes
+from lab.base.host import Json, short_path
+from lab.base.instance import Instance, Settings
+from lab.infra import containers
+from lab.infra.cluster import Cluster, all_of, log
+from lab.infra.control_plane import ControlPlane
+from lab.infra.world import World
 from lab.reset import remove_test_objects
-from lab.volcano import install
-from lab.volcano.admission import Webhooks
-from lab.volcano.controller import JobController
-from lab.volcano.scheduler import Scheduler
-from lab.world import World
+from lab.standins import nodes
+from lab.standins.fabric_service import FabricService
+from lab.standins.kubelet.agent import Kubelet
+from lab.standins.kubelet.server import KubeletServer
+from lab.standins.mindcluster import components
+from lab.standins.mindcluster.operator import AscendOperator
+from lab.standins.volcano import install
+from lab.standins.volcano.admission import Webhooks
+from lab.standins.volcano.controller import JobController
+from lab.standins.volcano.scheduler import Scheduler
 
 # Each takes the World and registers itself with `world.cluster.control`.
 CONTROLLERS = (JobController, Scheduler, AscendOperator)

@@ -7,9 +7,9 @@ import signal
 import subprocess
 import sys
 
+from lab.base.host import PROJECT, LabError, say
 from lab.client import Lab
-from lab.host import PROJECT, LabError, say
-from lab.installers import ansible_environment
+from lab.standins.installers import ansible_environment
 
 NODE, CARD = "node-3", 2
 PLAYBOOK = ["ansible-playbook", "playbooks/hccl_bench.yml", "-i", "inventories/lab"]

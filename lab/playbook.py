@@ -13,9 +13,9 @@ from typing import Any
 
 import yaml
 
-from lab.host import PROJECT, SOURCE, Json, LabError
-from lab.installers import ansible_environment
+from lab.base.host import PROJECT, SOURCE, Json, LabError
 from lab.returns import undocumented
+from lab.standins.installers import ansible_environment
 
 
 @dataclass

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from lab.cluster import Cluster, all_of
-from lab.host import Json
+from lab.base.host import Json
+from lab.infra.cluster import Cluster, all_of
 
 # Owners come before what they own, so that nothing is made again.
 _KINDS = """jobs ascendjobs commands podgroups pods queues configmaps secrets services networkpolicies resourcequotas

@@ -8,7 +8,7 @@ from typing import Any
 
 import yaml
 
-from lab.host import PROJECT, Json
+from lab.base.host import PROJECT, Json
 
 _PREFIX = "npuops.ascend."
 _ANSIBLES_OWN = {

@@ -5,11 +5,12 @@ from __future__ import annotations
 import argparse
 import sys
 
-from lab import processes, startup
+from lab import startup
+from lab.base import processes
+from lab.base.host import LabError, chosen_folder
+from lab.base.instance import Instance, Settings
 from lab.client import Lab
-from lab.host import LabError, chosen_folder
-from lab.instance import Instance, Settings
-from lab.nodes import default_nodes
+from lab.standins.nodes import default_nodes
 
 _STARTED_HERE = "started-by-a-scenario"
 

@@ -11,11 +11,11 @@ import subprocess
 import sys
 from pathlib import Path
 
-from lab import containers
+from lab.base.host import Json, LabError, chosen_folder, conda_programs, engine
+from lab.base.instance import write_file
 from lab.client import Lab
-from lab.host import Json, LabError, chosen_folder, conda_programs, engine
-from lab.instance import write_file
-from lab.nodes import DRIVER, Node
+from lab.infra import containers
+from lab.standins.nodes import DRIVER, Node
 
 _ROLE = "npuops.ascend.lab.ssh-host"
 _SMI = "/usr/local/bin/npu-smi"

@@ -13,14 +13,15 @@ from dataclasses import asdict
 
 import docker
 
-from lab import containers, processes
-from lab.base_image import base_image
-from lab.control_plane import write_credentials
-from lab.host import Json, LabError, engine, free_ports, kubernetes_programs, wait_for
-from lab.installers import NEW_CANN, driver_library, hccl_image, write_installers
-from lab.instance import LABEL, UNPRIVILEGED_USER, Instance, Settings, write_file
-from lab.nodes import Node
-from lab.registry import start_registry
+from lab.base import processes
+from lab.base.host import Json, LabError, engine, free_ports, kubernetes_programs, wait_for
+from lab.base.instance import LABEL, UNPRIVILEGED_USER, Instance, Settings, write_file
+from lab.infra import containers
+from lab.infra.base_image import base_image
+from lab.infra.control_plane import write_credentials
+from lab.infra.registry import start_registry
+from lab.standins.installers import NEW_CANN, driver_library, hccl_image, write_installers
+from lab.standins.nodes import Node
 
 KUBERNETES = "1.34"
 _MARKER = ".npuops-lab"

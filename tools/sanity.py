@@ -13,7 +13,7 @@ from pathlib import Path
 
 import ansible_test
 
-from lab.host import conda_programs
+from lab.base.host import conda_programs
 from tools.catalogue import PROJECT
 
 # ansible-test downloads a script that installs pip, unless one is in its cache. This one needs only a package index.

@@ -14,7 +14,7 @@ from statistics import median
 sys.path.insert(0, str(Path(__file__).resolve().parents[2] / ".collections"))
 
 from ansible_collections.npuops.ascend.plugins.plugin_utils.diagnosis.search import Search
-from lab.fabric import Traffic
+from lab.simulator.fabric import Traffic
 from tests.benchmarks import accuracy_rivals
 from tests.benchmarks.accuracy_clusters import SIZES, Conditions, draw_cluster, measure, run_search
 from tests.benchmarks.accuracy_score import Score

@@ -3,7 +3,7 @@
 from ansible_collections.npuops.ascend.plugins.plugin_utils.diagnosis.preflight import run_preflight
 from ansible_collections.npuops.ascend.plugins.plugin_utils.diagnosis.terms import Node
 from ansible_collections.npuops.ascend.plugins.plugin_utils.report.build import Run, RunInfo, build_report
-from lab.fabric import Fabric
+from lab.simulator.fabric import Fabric
 from tests.benchmarks.accuracy_clusters import Cluster, run_search
 
 NOTE = "The NPUs are simulated: no bandwidth here was measured on hardware."

@@ -9,8 +9,8 @@ import time
 from pathlib import Path
 from statistics import median
 
-from lab.host import PROJECT
-from lab.instance import write_file
+from lab.base.host import PROJECT
+from lab.base.instance import write_file
 
 sys.path.insert(0, str(PROJECT / ".collections"))
 from tests.unit.npu.fake_node import fake_node

@@ -7,7 +7,7 @@ import tempfile
 import time
 from pathlib import Path
 
-from lab.host import PROJECT
+from lab.base.host import PROJECT
 
 MOST_RATIO, MOST_MB = 3, 100
 NODES, MIB_A_FILE = 4, 128

@@ -5,7 +5,7 @@ import statistics
 from dataclasses import dataclass
 from pathlib import Path
 
-from lab.host import PROJECT
+from lab.base.host import PROJECT
 
 RIVAL = Path(__file__).parent / "rival"
 # `make bench` unpacks the ansible package here, for kubernetes.core.

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import jsonschema
 
-from lab.installers import ansible_environment
+from lab.standins.installers import ansible_environment
 
 PROJECT = Path(__file__).resolve().parents[2]
 SCHEMA = json.loads((PROJECT / "schemas/report.schema.json").read_text())

@@ -8,7 +8,7 @@ import json
 import re
 import time
 
-from lab.fabric import Traffic
+from lab.simulator.fabric import Traffic
 from tests.support.instant_tools import hccl_test_output, traffic_in
 
 HANDLER = "tests.lab.instant:answer"

@@ -3,7 +3,7 @@ import json
 import pytest
 import yaml
 
-from lab.instance import UNPRIVILEGED_USER
+from lab.base.instance import UNPRIVILEGED_USER
 
 TABLE = "rings-config-train"
 

@@ -19,10 +19,10 @@ from ansible_collections.npuops.ascend.plugins.module_utils.docker.by_sdk import
 from ansible_collections.npuops.ascend.plugins.module_utils.shell.script import Finished
 from ansible_collections.npuops.ascend.plugins.plugin_utils.launchers.leftovers import is_left_over
 from ansible_collections.npuops.ascend.plugins.plugin_utils.launchers.sshd import container_script
-from lab.host import PROJECT, conda_programs, engine
-from lab.installers import ansible_environment
-from lab.registry import PASSWORD, USERNAME
+from lab.base.host import PROJECT, conda_programs, engine
+from lab.infra.registry import PASSWORD, USERNAME
 from lab.ssh_hosts import docker_hosts
+from lab.standins.installers import ansible_environment
 from tests.lab.vanishing import engine_until, registry_without_end
 
 KEEP_LAB = True

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from lab import containers
+from lab.infra import containers
 from lab.playbook import run_playbook
 from lab.ssh_hosts import docker_hosts, remove_hosts
 from tests.lab.bench import blamed, read_report, statuses, variables

@@ -3,7 +3,7 @@ import json
 import pytest
 import yaml
 
-from lab.instance import UNPRIVILEGED_USER
+from lab.base.instance import UNPRIVILEGED_USER
 from tests.lab.bench import PROJECT, blamed, left_in_cluster, run_bench, statuses, variables
 from tests.lab.test_volcano_job import idle
 

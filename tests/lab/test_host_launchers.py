@@ -8,12 +8,12 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from lab import containers
-from lab.host import CACHE, PROJECT, cache_lock, conda_programs, engine
-from lab.installers import ansible_environment
-from lab.instance import write_file
+from lab.base.host import CACHE, PROJECT, cache_lock, conda_programs, engine
+from lab.base.instance import write_file
+from lab.infra import containers
 from lab.playbook import run_playbook
 from lab.ssh_hosts import bare_hosts, docker_hosts, remove_hosts
+from lab.standins.installers import ansible_environment
 from tests.lab.bench import blamed, read_report, start_bench, statuses, variables
 
 PAIR = ("node-1", "node-2")

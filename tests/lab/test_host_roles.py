@@ -6,7 +6,7 @@ import re
 import pytest
 import yaml
 
-from lab.host import PROJECT, engine
+from lab.base.host import PROJECT, engine
 from lab.playbook import run_playbook
 from lab.ssh_hosts import docker_hosts
 

@@ -10,9 +10,9 @@ from pathlib import Path
 
 import pytest
 
-from lab.host import engine
+from lab.base.host import engine
+from lab.infra.registry import PASSWORD, USERNAME, start_registry
 from lab.playbook import run_playbook, run_tasks
-from lab.registry import PASSWORD, USERNAME, start_registry
 from lab.ssh_hosts import docker_hosts
 from tests.lab.test_image_role import BUILD, docker, tiny_image
 

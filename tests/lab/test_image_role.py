@@ -15,8 +15,8 @@ import uuid
 
 import pytest
 
-from lab.installers import OLD_CANN, write_installers
-from lab.registry import PASSWORD, USERNAME
+from lab.infra.registry import PASSWORD, USERNAME
+from lab.standins.installers import OLD_CANN, write_installers
 
 BUILD = "_hccl_image_build"
 

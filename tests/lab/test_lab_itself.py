@@ -9,12 +9,12 @@ import sys
 import kubernetes
 import pytest
 
-from lab import processes
+from lab.base import processes
+from lab.base.host import PROJECT, engine
+from lab.base.instance import LABEL
 from lab.client import Lab
-from lab.cluster import ApiError
-from lab.host import PROJECT, engine
-from lab.instance import LABEL
-from lab.nodes import INTERFACE, default_nodes
+from lab.infra.cluster import ApiError
+from lab.standins.nodes import INTERFACE, default_nodes
 
 NPU = "huawei.com/Ascend910"
 A2 = {"accelerator-type": "module-910b-8"}

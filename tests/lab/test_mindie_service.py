@@ -5,12 +5,12 @@ import tarfile
 import pytest
 import yaml
 
-from lab.host import SOURCE
+from lab.base.host import STANDINS
 from lab.playbook import run_playbook
 
 
 def service(lab, register, **options):
-    usual = {"job_id": "chat", "image": lab.image, "model_path": "/mnt/shared", "release_dir": SOURCE / "mindie"}
+    usual = {"job_id": "chat", "image": lab.image, "model_path": "/mnt/shared", "release_dir": STANDINS / "mindie"}
     usual |= {"hardware": "a2", "prefill": {"npus": 4}, "decode": {"npus": 4}, "wait_timeout": 240}
     return {"npuops.ascend.mindie_service": usual | options, "register": register, "ignore_errors": True}
 
@@ -108,7 +108,7 @@ def test_written_manifests_are_adopted_and_the_playbooks_need_no_inventory(lab, 
 @pytest.mark.slow
 def test_a_replacement_waits_for_an_instance_that_spans_nodes(lab, tmp_path):
     """As in the vendor's sample: prefill is one engine across its nodes, and decode is distributed."""
-    release = shutil.copytree(SOURCE / "mindie", tmp_path / "release")
+    release = shutil.copytree(STANDINS / "mindie", tmp_path / "release")
     (release / "config_d.json").write_text((release / "conf/config.json").read_text().replace("false", "true"))
     wide = {"nodes": 2, "npus": 4}
     options = {"release_dir": release, "prefill": wide, "decode": wide}

@@ -5,7 +5,7 @@ import subprocess
 
 import yaml
 
-from lab.installers import ansible_environment
+from lab.standins.installers import ansible_environment
 from tests.lab.bench import run_bench, statuses
 
 UNLABELLED = dict.fromkeys(["accelerator", "accelerator-type", "host-arch"])

@@ -2,10 +2,10 @@ import subprocess
 
 import pytest
 
-from lab.host import PROJECT, engine
-from lab.installers import ansible_environment
-from lab.instance import LABEL, Instance
+from lab.base.host import PROJECT, engine
+from lab.base.instance import LABEL, Instance
 from lab.ssh_hosts import remove_hosts
+from lab.standins.installers import ansible_environment
 from tests.lab.test_host_launchers import of_runs
 
 QUICK = ("hccl_bench", "hccl_image", "npu_container")

@@ -7,7 +7,7 @@ import pytest
 
 from ansible_collections.npuops.ascend.plugins.module_utils.logs.tree import stale_jobs
 from lab import ssh_hosts
-from lab.host import engine
+from lab.base.host import engine
 from lab.playbook import run_playbook
 from tests.lab.test_docker_run import Node
 

@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from lab.installers import ansible_environment
+from lab.standins.installers import ansible_environment
 
 POLICY = "huawei.com/schedule_policy"
 SKIP = ["device_plugin", "volcano", "operator"]

@@ -5,11 +5,11 @@ import subprocess
 
 import pytest
 
+from lab.base.host import PROJECT, conda_programs
 from lab.client import Lab
-from lab.host import PROJECT, conda_programs
-from lab.nodes import default_nodes
 from lab.playbook import run_tasks
 from lab.ssh_hosts import bare_hosts
+from lab.standins.nodes import default_nodes
 from tests.lab.bench import blamed, read_report, variables
 from tests.lab.test_volcano_job import idle, job
 

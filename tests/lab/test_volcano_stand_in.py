@@ -5,7 +5,7 @@ import json
 import pytest
 import yaml
 
-from lab.cluster import ApiError
+from lab.infra.cluster import ApiError
 
 NPU = "huawei.com/Ascend910"
 POLICY = "huawei.com/schedule_policy"

@@ -13,7 +13,7 @@ from ansible_collections.npuops.ascend.plugins.modules import hccl_bench
 from ansible_collections.npuops.ascend.plugins.plugin_utils.bench.benchmark import Benchmark
 from ansible_collections.npuops.ascend.plugins.plugin_utils.bench.request import read_request
 from ansible_collections.npuops.ascend.plugins.plugin_utils.launchers.launcher import Launcher
-from lab.fabric import Fabric
+from lab.simulator.fabric import Fabric
 from tests.support.instant_tools import hccl_test_output, traffic_in
 
 NPUS = 4

@@ -2,7 +2,7 @@
 
 import re
 
-from lab.fabric import Traffic
+from lab.simulator.fabric import Traffic
 
 _UNITS = {"": 1, "K": 1 << 10, "M": 1 << 20, "G": 1 << 30}
 

@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 from ansible_collections.npuops.ascend.plugins.module_utils.base.secret.known import secrets_in
 from ansible_collections.npuops.ascend.plugins.module_utils.base.secret.masking import masked
 from ansible_collections.npuops.ascend.plugins.module_utils.base.text import last_lines
-from lab.host import PROJECT
+from lab.base.host import PROJECT
 
 VISIBLE = string.ascii_letters + string.digits + string.punctuation + "密é"
 WORDS = st.text(VISIBLE, min_size=4, max_size=30).filter(

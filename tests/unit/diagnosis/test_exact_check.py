@@ -3,7 +3,7 @@ import pytest
 from ansible_collections.npuops.ascend.plugins.module_utils.hccl.result import Outcome
 from ansible_collections.npuops.ascend.plugins.plugin_utils.diagnosis.exact import ExactCheck
 from ansible_collections.npuops.ascend.plugins.plugin_utils.diagnosis.terms import Settings
-from lab.fabric import Traffic
+from lab.simulator.fabric import Traffic
 from tests.benchmarks.accuracy_clusters import SIZES, measure, run_search
 from tests.benchmarks.accuracy_report import make_cluster
 

@@ -4,7 +4,7 @@ from ansible_collections.npuops.ascend.plugins.module_utils.base.errors import I
 from ansible_collections.npuops.ascend.plugins.module_utils.hccl.result import Outcome, Row
 from ansible_collections.npuops.ascend.plugins.plugin_utils.diagnosis.search import Search
 from ansible_collections.npuops.ascend.plugins.plugin_utils.diagnosis.terms import Node, Settings
-from lab.fabric import Fabric, Fault, Host
+from lab.simulator.fabric import Fabric, Fault, Host
 from tests.benchmarks.accuracy_clusters import Cluster, run_search
 from tests.benchmarks.accuracy_report import make_cluster
 

@@ -9,7 +9,7 @@ from ansible_collections.npuops.ascend.plugins.module_utils.hccl import result
 from ansible_collections.npuops.ascend.plugins.module_utils.npu.hardware import allows_cards
 from ansible_collections.npuops.ascend.plugins.plugin_utils.diagnosis.cards import hardware_of
 from ansible_collections.npuops.ascend.plugins.plugin_utils.diagnosis.terms import Node, Settings
-from lab.fabric import Fabric, Fault, Host
+from lab.simulator.fabric import Fabric, Fault, Host
 from tests.benchmarks import accuracy_rivals
 from tests.benchmarks.accuracy_clusters import Cluster, Conditions, draw_cluster, run_search
 from tests.benchmarks.accuracy_report import make_cluster

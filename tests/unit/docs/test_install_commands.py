@@ -5,7 +5,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-from lab.host import PROJECT
+from lab.base.host import PROJECT
 
 
 def test_the_manuals_first_commands_install_the_collection_from_a_clone(tmp_path):

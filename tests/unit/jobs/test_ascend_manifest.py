@@ -13,7 +13,7 @@ from ansible_collections.npuops.ascend.plugins.module_utils.jobs.pod_template im
 from ansible_collections.npuops.ascend.plugins.module_utils.jobs.rank_table import table_problem
 from ansible_collections.npuops.ascend.plugins.module_utils.jobs.volcano import VOLCANO_JOB
 from ansible_collections.npuops.ascend.plugins.module_utils.verify.job import cards_of
-from lab.mindcluster.pods import fault_of
+from lab.standins.mindcluster.pods import fault_of
 
 NPU = "huawei.com/Ascend910"
 

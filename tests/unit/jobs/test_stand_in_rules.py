@@ -5,7 +5,7 @@ import re
 
 import pytest
 
-from lab.volcano.ascend_rules import ASCEND_910, ASCEND_950, NpuJob
+from lab.standins.volcano.ascend_rules import ASCEND_910, ASCEND_950, NpuJob
 
 POLICY = "huawei.com/schedule_policy"
 

@@ -7,7 +7,7 @@ from ansible_collections.npuops.ascend.plugins.module_utils.base.yaml_input impo
 from ansible_collections.npuops.ascend.plugins.module_utils.jobs.bundle import bundle_from
 from ansible_collections.npuops.ascend.plugins.module_utils.jobs.kinds import KINDS
 from ansible_collections.npuops.ascend.plugins.module_utils.jobs.volcano import VOLCANO_JOB
-from lab.kubelet.environment import expand
+from lab.standins.kubelet.environment import expand
 
 MANIFEST = """
 apiVersion: batch.volcano.sh/v1alpha1

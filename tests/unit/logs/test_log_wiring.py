@@ -7,7 +7,7 @@ from ansible.errors import AnsibleFilterError
 
 from ansible_collections.npuops.ascend.plugins.filter.shared_logs import shared_logs
 from ansible_collections.npuops.ascend.plugins.module_utils.jobs.log_mounts import capturing
-from lab.kubelet.environment import expand
+from lab.standins.kubelet.environment import expand
 
 
 def start(folder, *command):

@@ -16,13 +16,13 @@ from ansible_collections.npuops.ascend.plugins.module_utils.mindie.upgrade impor
 from ansible_collections.npuops.ascend.plugins.module_utils.nodes.node import NpuNode
 from ansible_collections.npuops.ascend.plugins.module_utils.npu.hardware import A2, A3
 from ansible_collections.npuops.ascend.plugins.modules import mindie_service
-from lab.host import SOURCE
+from lab.base.host import STANDINS
 
 
 def options(**given):
     usual = {"job_id": "chat", "image": "a", "model_path": "/model", "hardware": "a2"}
     checked = ArgumentSpecValidator(mindie_service.ARGUMENTS["argument_spec"]).validate(
-        usual | {"release_dir": str(SOURCE / "mindie")} | given
+        usual | {"release_dir": str(STANDINS / "mindie")} | given
     )
     assert not checked.error_messages
     return checked.validated_parameters
@@ -34,7 +34,7 @@ def objects(**given):
 
 @pytest.fixture
 def release(tmp_path):
-    return shutil.copytree(SOURCE / "mindie", tmp_path / "release")
+    return shutil.copytree(STANDINS / "mindie", tmp_path / "release")
 
 
 def test_labels_stand_on_jobs_pods_and_tables():

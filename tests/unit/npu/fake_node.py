@@ -5,14 +5,14 @@ import shutil
 from dataclasses import asdict
 
 from ansible_collections.npuops.ascend.plugins.module_utils.npu.host import Paths
-from lab.host import SOURCE
-from lab.instance import write_file
-from lab.nodes import Node
-from lab.tools import write_tool_state
+from lab.base.host import STANDINS
+from lab.base.instance import write_file
+from lab.standins.nodes import Node
+from lab.standins.tools import write_tool_state
 
 
 def fake_node(root, model="a2", npus=4, traits=None, **state):
-    shutil.copytree(SOURCE / "node_files", root, dirs_exist_ok=True)
+    shutil.copytree(STANDINS / "node_files", root, dirs_exist_ok=True)
     driver = root / "usr/local/Ascend/driver"
     write_file(
         driver / "lib64/lab/node.json", json.dumps(asdict(Node("node", model, npus, number=1, **(traits or {}))))

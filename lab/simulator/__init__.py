@@ -1,0 +1,1 @@
+"""The model of the fabric. It imports nothing else of the project."""

@@ -1,0 +1,1 @@
+"""Stand-ins for what needs an NPU or cannot run here."""
