@@ -7,7 +7,7 @@ from typing import Any
 
 from tools.catalogue import PREFIX, PROJECT, documentation, is_internal, own_options
 
-PROMISED = PROJECT / "tests/unit/docs/promised_names.txt"
+PROMISED = PROJECT / "tests/data/promised_names.txt"
 
 
 def public_names() -> set[str]:

@@ -15,9 +15,9 @@ sys.path.insert(0, str(Path(__file__).resolve().parents[2] / ".collections"))
 
 from ansible_collections.npuops.ascend.plugins.plugin_utils.diagnosis.search import Search
 from lab.simulator.fabric import Traffic
-from tests.benchmarks import accuracy_rivals
-from tests.benchmarks.accuracy_clusters import SIZES, Conditions, draw_cluster, measure, run_search
-from tests.benchmarks.accuracy_score import Score
+from tests.support import rival_schemes as accuracy_rivals
+from tests.support.scoring import Score
+from tests.support.simulated_runs import SIZES, Conditions, draw_cluster, measure, run_search
 
 FIRST_SEED = 20_000
 STANDARD = Conditions()

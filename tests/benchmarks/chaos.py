@@ -15,9 +15,9 @@ import threading
 from pathlib import Path
 
 from lab.client import Lab
-from tests.lab.bench import left_in_cluster, read_report, start_bench, statuses
-from tests.lab.faulty_api import LOSE_ANSWER, Drop, Expire, FaultyApi, Refuse
-from tests.lab.instant import HANDLER
+from tests.support.bench import left_in_cluster, read_report, start_bench, statuses
+from tests.support.faulty_api import LOSE_ANSWER, Drop, Expire, FaultyApi, Refuse
+from tests.support.instant import HANDLER
 
 NODES = [f"chaos-{number}" for number in range(6)]
 HARDWARE = ("slow", "dead", "hang", "corrupt")

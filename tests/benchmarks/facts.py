@@ -13,7 +13,7 @@ from lab.base.host import PROJECT
 from lab.base.instance import write_file
 
 sys.path.insert(0, str(PROJECT / ".collections"))
-from tests.unit.npu.fake_node import fake_node
+from tests.support.fake_node import fake_node
 
 REPEATS, TARGET = 3, 8
 

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from lab.client import Lab
 from tests.benchmarks import speed_labels, speed_main, speed_verify, speed_wait
-from tests.benchmarks.timing import REPEATS, node_names
+from tests.support.timing import REPEATS, node_names
 
 
 def measure_jobs(lab, folder):

@@ -1,6 +1,6 @@
 """Labelling 1,000 nodes."""
 
-from tests.benchmarks.timing import REPEATS, RIVAL, Line, node_names, ratio_line, time_tasks
+from tests.support.timing import REPEATS, RIVAL, Line, node_names, ratio_line, time_tasks
 
 LOOPED = 10
 

@@ -8,9 +8,9 @@ import threading
 import time
 from pathlib import Path
 
-from tests.benchmarks.timing import REPEATS, RIVAL, RIVAL_ENV, Line, node_names, ratio_line
-from tests.lab.bench import read_report, start_bench
-from tests.lab.instant import HANDLER
+from tests.support.bench import read_report, start_bench
+from tests.support.instant import HANDLER
+from tests.support.timing import REPEATS, RIVAL, RIVAL_ENV, Line, node_names, ratio_line
 
 # Both sides start mpirun through this, so that the time inside it is measured alike.
 TIMED_MPIRUN = "/usr/local/Ascend/driver/timed-mpirun"

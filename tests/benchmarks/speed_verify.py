@@ -1,7 +1,7 @@
 """Verifying a job. Needs the jobs pods-10 and pods-1000 that speed_wait.measure_requests leaves running."""
 
 from tests.benchmarks.speed_wait import count_requests
-from tests.benchmarks.timing import REPEATS, RIVAL, Line, ratio_line, time_tasks
+from tests.support.timing import REPEATS, RIVAL, Line, ratio_line, time_tasks
 
 MODULE = "npuops.ascend.npu_job_info"
 # kubernetes.core reads one log in each module run, so a thousand would take a quarter of an hour.

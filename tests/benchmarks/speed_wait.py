@@ -4,8 +4,8 @@ import statistics
 import threading
 import time
 
-from tests.benchmarks.timing import REPEATS, Line
-from tests.lab.faulty_api import FaultyApi
+from tests.support.faulty_api import FaultyApi
+from tests.support.timing import REPEATS, Line
 
 CHANGES = {
     "ready": {"phase": "Running", "conditions": [{"type": "Ready", "status": "True"}]},

@@ -5,7 +5,7 @@ import sys
 
 import yaml
 
-from tests.lab.bench import left_in_cluster
+from tests.support.bench import left_in_cluster
 
 
 def test_bad_input_is_refused_before_anything_changes(lab, tmp_path):

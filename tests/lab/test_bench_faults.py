@@ -8,8 +8,8 @@ import time
 
 import pytest
 
-from tests.lab.bench import blamed, left_in_cluster, read_report, run_bench, start_bench, statuses, variables
-from tests.lab.faulty_api import LOSE_ANSWER, Drop, Expire, FaultyApi, Refuse
+from tests.support.bench import blamed, left_in_cluster, read_report, run_bench, start_bench, statuses, variables
+from tests.support.faulty_api import LOSE_ANSWER, Drop, Expire, FaultyApi, Refuse
 
 SMALL = ["small-1", "small-2", "small-3", "small-4"]
 SSHD = "$(cat /run/npuops/sshd.pid)"

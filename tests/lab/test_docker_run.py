@@ -23,7 +23,7 @@ from lab.base.host import PROJECT, conda_programs, engine
 from lab.infra.registry import PASSWORD, USERNAME
 from lab.ssh_hosts import docker_hosts
 from lab.standins.installers import ansible_environment
-from tests.lab.vanishing import engine_until, registry_without_end
+from tests.support.vanishing import engine_until, registry_without_end
 
 KEEP_LAB = True
 TRAIN = "/usr/local/Ascend/driver/lib64/lab/train"
@@ -35,7 +35,7 @@ def call(module, options, check=False, also_import=(), sdk_path=None):
     assert not checked.error_messages
     python = sys.executable if sdk_path else conda_programs("python-3.7", "python 3.7.*") / "python"
     done = subprocess.run(
-        [python, Path(__file__).with_name("on_python37.py"), *also_import, module],
+        [python, Path(__file__).parents[1] / "support" / "on_python37.py", *also_import, module],
         input=json.dumps([checked.validated_parameters, check]),
         env={**ansible_environment(), "PYTHONPATH": str(PROJECT / ".collections"), **(sdk_path or {})},
         capture_output=True,

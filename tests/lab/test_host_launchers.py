@@ -14,7 +14,7 @@ from lab.infra import containers
 from lab.playbook import run_playbook
 from lab.ssh_hosts import bare_hosts, docker_hosts, remove_hosts
 from lab.standins.installers import ansible_environment
-from tests.lab.bench import blamed, read_report, start_bench, statuses, variables
+from tests.support.bench import blamed, read_report, start_bench, statuses, variables
 
 PAIR = ("node-1", "node-2")
 

@@ -10,7 +10,7 @@ import tarfile
 import pytest
 import yaml
 
-from tests.lab.bench import PROJECT, QUICK, read_report
+from tests.support.bench import PROJECT, QUICK, read_report
 
 
 def run(*command, cwd, **env):

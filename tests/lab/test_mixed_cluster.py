@@ -6,7 +6,7 @@ import subprocess
 import yaml
 
 from lab.standins.installers import ansible_environment
-from tests.lab.bench import run_bench, statuses
+from tests.support.bench import run_bench, statuses
 
 UNLABELLED = dict.fromkeys(["accelerator", "accelerator-type", "host-arch"])
 

@@ -9,7 +9,7 @@ import subprocess
 import pytest
 
 from ansible_collections.npuops.ascend.plugins.plugin_utils.report.page import render_html
-from tests.benchmarks.accuracy_report import make_cluster, make_report
+from tests.support.simulated_reports import make_cluster, make_report
 
 CHROMIUM = next(filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None)
 pytestmark = pytest.mark.skipif(not CHROMIUM, reason="no Chromium: install the distribution's chromium package")

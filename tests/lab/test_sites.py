@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from tests.lab.bench import blamed, run_bench, statuses, variables
+from tests.support.bench import blamed, run_bench, statuses, variables
 
 SMALL = {"min_bytes": "64M"}
 

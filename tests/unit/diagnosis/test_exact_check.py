@@ -4,8 +4,8 @@ from ansible_collections.npuops.ascend.plugins.module_utils.hccl.result import O
 from ansible_collections.npuops.ascend.plugins.plugin_utils.diagnosis.exact import ExactCheck
 from ansible_collections.npuops.ascend.plugins.plugin_utils.diagnosis.terms import Settings
 from lab.simulator.fabric import Traffic
-from tests.benchmarks.accuracy_clusters import SIZES, measure, run_search
-from tests.benchmarks.accuracy_report import make_cluster
+from tests.support.simulated_reports import make_cluster
+from tests.support.simulated_runs import SIZES, measure, run_search
 
 
 def checked(count, faults=(), first_outcome=None, seconds=1e9):

@@ -5,8 +5,8 @@ from ansible_collections.npuops.ascend.plugins.module_utils.hccl.result import O
 from ansible_collections.npuops.ascend.plugins.plugin_utils.diagnosis.search import Search
 from ansible_collections.npuops.ascend.plugins.plugin_utils.diagnosis.terms import Node, Settings
 from lab.simulator.fabric import Fabric, Fault, Host
-from tests.benchmarks.accuracy_clusters import Cluster, run_search
-from tests.benchmarks.accuracy_report import make_cluster
+from tests.support.simulated_reports import make_cluster
+from tests.support.simulated_runs import Cluster, run_search
 
 FABRICS = [{}, {"card_exponent": 0, "group_exponent": 0, "cross_leaf": 1}, {"group_exponent": -1, "cross_leaf": 0.3}]
 

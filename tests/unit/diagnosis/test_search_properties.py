@@ -10,10 +10,10 @@ from ansible_collections.npuops.ascend.plugins.module_utils.npu.hardware import 
 from ansible_collections.npuops.ascend.plugins.plugin_utils.diagnosis.cards import hardware_of
 from ansible_collections.npuops.ascend.plugins.plugin_utils.diagnosis.terms import Node, Settings
 from lab.simulator.fabric import Fabric, Fault, Host
-from tests.benchmarks import accuracy_rivals
-from tests.benchmarks.accuracy_clusters import Cluster, Conditions, draw_cluster, run_search
-from tests.benchmarks.accuracy_report import make_cluster
-from tests.benchmarks.accuracy_score import score_search
+from tests.support import rival_schemes as accuracy_rivals
+from tests.support.scoring import score_search
+from tests.support.simulated_reports import make_cluster
+from tests.support.simulated_runs import Cluster, Conditions, draw_cluster, run_search
 
 HARDWARE = [("a2", 1), ("a2", 2), ("910", 4), ("a2", 8), ("910", 8), ("a2-16", 16), ("a3", 16), ("other", 8)]
 

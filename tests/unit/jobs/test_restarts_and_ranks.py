@@ -1,7 +1,7 @@
 import pytest
 
 from ansible_collections.npuops.ascend.plugins.module_utils.verify.job import check_pods
-from tests.unit.jobs.stalled import stalled
+from tests.support.stalled_jobs import stalled
 
 STARTED = ["Pending", "Running"]
 RESTARTED = ["Restarting", *STARTED]

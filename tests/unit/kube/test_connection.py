@@ -9,7 +9,7 @@ from ansible_collections.npuops.ascend.plugins.module_utils.base.errors import I
 from ansible_collections.npuops.ascend.plugins.module_utils.kube.connection import client_for
 from ansible_collections.npuops.ascend.plugins.module_utils.kube.pod_exec import run_in_pod
 from ansible_collections.npuops.ascend.plugins.module_utils.kube.resources import PODS
-from tests.unit.kube.servers import Api, Proxy, self_signed, serving
+from tests.support.api_servers import Api, Proxy, self_signed, serving
 
 WORKS = ("p", 0)
 

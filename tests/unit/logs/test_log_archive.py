@@ -12,7 +12,7 @@ from ansible_collections.npuops.ascend.plugins.module_utils.logs import excerpt
 from ansible_collections.npuops.ascend.plugins.module_utils.logs.archive import Packing, split, unpack
 from ansible_collections.npuops.ascend.plugins.module_utils.logs.tree import remove_job, stale_jobs
 from ansible_collections.npuops.ascend.plugins.modules import npu_device_logs
-from tests.unit.npu.fake_node import fake_node
+from tests.support.fake_node import fake_node
 
 
 def write(path, text="x"):

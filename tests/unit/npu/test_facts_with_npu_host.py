@@ -1,7 +1,7 @@
 from dataclasses import asdict
 
 from lab.playbook import run_tasks
-from tests.unit.npu.fake_node import fake_node
+from tests.support.fake_node import fake_node
 
 
 def test_npu_facts_reads_the_paths_of_npu_host_and_an_option_beats_them(tmp_path):

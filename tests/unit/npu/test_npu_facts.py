@@ -13,7 +13,7 @@ from ansible_collections.npuops.ascend.plugins.module_utils.npu.host import Path
 from ansible_collections.npuops.ascend.plugins.module_utils.shell.local import shell_here
 from ansible_collections.npuops.ascend.plugins.modules.npu_facts import chosen_subsets
 from lab.base.instance import write_file
-from tests.unit.npu.fake_node import fake_node
+from tests.support.fake_node import fake_node
 
 ALL = ("versions", "ports")
 HEADER = """\

@@ -12,9 +12,9 @@ from ansible_collections.npuops.ascend.plugins.plugin_utils.report import baseli
 from ansible_collections.npuops.ascend.plugins.plugin_utils.report.baseline import load_baseline
 from ansible_collections.npuops.ascend.plugins.plugin_utils.report.files import render_files
 from ansible_collections.npuops.ascend.plugins.plugin_utils.report.rules import parse_rules
-from tests.benchmarks.accuracy_report import make_cluster, make_report
+from tests.support.simulated_reports import make_cluster, make_report
 
-STORED = Path(__file__).parent / "stored"
+STORED = Path(__file__).parents[2] / "data" / "stored"
 TEXT = (STORED / "baseline-1.json").read_text()
 JSON_VALUES = st.recursive(
     st.none() | st.booleans() | st.floats() | st.integers() | st.just("7"), st.lists, max_leaves=4

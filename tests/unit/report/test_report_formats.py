@@ -16,7 +16,7 @@ from ansible_collections.npuops.ascend.plugins.plugin_utils.diagnosis.terms impo
 from ansible_collections.npuops.ascend.plugins.plugin_utils.report.build import RunInfo, build_report
 from ansible_collections.npuops.ascend.plugins.plugin_utils.report.files import render_files
 from ansible_collections.npuops.ascend.plugins.plugin_utils.report.terminal import render_terminal
-from tests.benchmarks.accuracy_report import NOTE, make_cluster, make_report
+from tests.support.simulated_reports import NOTE, make_cluster, make_report
 
 SCHEMAS = Path(__file__).parents[3] / "schemas"
 SLOW_CARD = [{"kind": "slow", "node": "node-2", "npu": 5}]
@@ -151,7 +151,7 @@ def test_a_thousand_nodes_fit_on_a_screen_or_two():
 
 
 def test_a_stored_report_of_schema_1_still_validates_and_renders():
-    report = json.loads((Path(__file__).parent / "stored" / "report-1.json").read_text())
+    report = json.loads((Path(__file__).parents[2] / "data" / "stored" / "report-1.json").read_text())
     jsonschema.validate(report, schema("report"))
     assert "node-1 NPU 1 gives wrong results" in render_files(report)["report.html"]
     assert set(report) <= set(make_report(make_cluster(1)))

@@ -3,7 +3,7 @@
 from collections import Counter
 from statistics import median
 
-from tests.benchmarks.accuracy_clusters import run_search
+from tests.support.simulated_runs import run_search
 
 
 class Score:

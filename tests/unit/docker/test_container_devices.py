@@ -12,7 +12,7 @@ from ansible_collections.npuops.ascend.plugins.module_utils.docker.by_sdk import
 from ansible_collections.npuops.ascend.plugins.module_utils.docker.spec import create_arguments
 from ansible_collections.npuops.ascend.plugins.module_utils.workflows.containers import lifecycle
 from ansible_collections.npuops.ascend.plugins.modules.npu_docker_run import ARGUMENTS
-from tests.unit.npu.fake_node import fake_node
+from tests.support.fake_node import fake_node
 
 USUAL = ["davinci_manager", "devmm_svm", "hisi_hdc"]
 EIGHT = [f"davinci{card}" for card in range(8)]

@@ -9,7 +9,7 @@ from ansible_collections.npuops.ascend.plugins.module_utils.base.errors import I
 from ansible_collections.npuops.ascend.plugins.module_utils.jobs.bundle import bundle_from
 from ansible_collections.npuops.ascend.plugins.module_utils.jobs.restarts import job_restarts
 from ansible_collections.npuops.ascend.plugins.module_utils.jobs.volcano import VOLCANO_JOB
-from tests.unit.jobs.stalled import NPU, Cluster, admitted, holder, node
+from tests.support.stalled_jobs import NPU, Cluster, admitted, holder, node
 
 NEVER, TURN, WAITS = "stops even with wait_for_npus", "stops without wait_for_npus", "waits"
 WAITING = {

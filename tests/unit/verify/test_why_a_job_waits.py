@@ -11,7 +11,7 @@ from ansible_collections.npuops.ascend.plugins.module_utils.workflows.jobs.evide
 from ansible_collections.npuops.ascend.plugins.module_utils.workflows.jobs.prerequisites import require_room_in_queue
 from ansible_collections.npuops.ascend.plugins.plugin_utils.launchers import gang_wait as gangs
 from ansible_collections.npuops.ascend.plugins.plugin_utils.launchers.gang import Gang
-from tests.unit.jobs.stalled import GANG, NPU, Cluster, admitted, condition, event, holder, node, stalled
+from tests.support.stalled_jobs import GANG, NPU, Cluster, admitted, condition, event, holder, node, stalled
 
 A2 = {"accelerator-type": "module-910b-8"}
 POOL = {"nodeSelector": {"pool": "gone"}}

@@ -4,7 +4,7 @@ import random
 from statistics import mean, median
 
 from lab.simulator.fabric import Traffic
-from tests.benchmarks.accuracy_clusters import SIZES, measure
+from tests.support.simulated_runs import SIZES, measure
 
 PASS_SHARE = 0.85  # of the healthy bandwidth, for the schemes that need a threshold
 

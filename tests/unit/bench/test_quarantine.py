@@ -16,8 +16,8 @@ from ansible_collections.npuops.ascend.plugins.module_utils.nodes.quarantine imp
 )
 from ansible_collections.npuops.ascend.plugins.plugin_utils.diagnosis.preflight import run_preflight
 from ansible_collections.npuops.ascend.plugins.plugin_utils.diagnosis.terms import Settings
-from tests.benchmarks.accuracy_report import make_cluster, make_report
 from tests.support import sites
+from tests.support.simulated_reports import make_cluster, make_report
 
 SLOW_PORT = {"kind": "slow", "node": "node-0", "npu": 1, "where": "port"}
 SLOW_CARD = {"kind": "slow", "node": "node-0", "npu": 1}

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from lab.base.host import PROJECT
 
-RIVAL = Path(__file__).parent / "rival"
+RIVAL = Path(__file__).parents[1] / "data" / "rival"
 # `make bench` unpacks the ansible package here, for kubernetes.core.
 RIVAL_ENV = {
     "ANSIBLE_COLLECTIONS_PATH": os.pathsep.join([str(PROJECT / ".collections"), str(PROJECT / ".cache/rival")])

@@ -4,7 +4,7 @@ from ansible_collections.npuops.ascend.plugins.plugin_utils.diagnosis.preflight 
 from ansible_collections.npuops.ascend.plugins.plugin_utils.diagnosis.terms import Node
 from ansible_collections.npuops.ascend.plugins.plugin_utils.report.build import Run, RunInfo, build_report
 from lab.simulator.fabric import Fabric
-from tests.benchmarks.accuracy_clusters import Cluster, run_search
+from tests.support.simulated_runs import Cluster, run_search
 
 NOTE = "The NPUs are simulated: no bandwidth here was measured on hardware."
 

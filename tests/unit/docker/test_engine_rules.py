@@ -9,7 +9,7 @@ from ansible_collections.npuops.ascend.plugins.module_utils.npu.host import pars
 from ansible_collections.npuops.ascend.plugins.module_utils.workflows.containers import cards
 from ansible_collections.npuops.ascend.plugins.module_utils.workflows.containers.lifecycle import workload_in
 from ansible_collections.npuops.ascend.plugins.modules.npu_docker_run import ARGUMENTS
-from tests.unit.npu.fake_node import fake_node
+from tests.support.fake_node import fake_node
 
 
 @pytest.mark.parametrize(

@@ -11,7 +11,7 @@ import time
 from lab.simulator.fabric import Traffic
 from tests.support.instant_tools import hccl_test_output, traffic_in
 
-HANDLER = "tests.lab.instant:answer"
+HANDLER = "tests.support.instant:answer"
 _nodes_by_address = {}
 
 
