@@ -1,6 +1,6 @@
 import pytest
 
-from tests.benchmarks.chaos import run_once
+from tests.support.chaos import run_once
 
 KEEP_LAB = True
 

@@ -7,8 +7,7 @@ import pytest
 from lab.infra import containers
 from lab.playbook import run_playbook
 from lab.ssh_hosts import docker_hosts, remove_hosts
-from tests.lab.test_host_launchers import of_runs
-from tests.support.bench import blamed, read_report, statuses, variables
+from tests.support.bench import blamed, of_runs, read_report, statuses, variables
 from tests.support.vanishing import engine_until
 
 

@@ -4,8 +4,8 @@ import pytest
 import yaml
 
 from lab.base.instance import UNPRIVILEGED_USER
-from tests.lab.test_volcano_job import idle
 from tests.support.bench import PROJECT, blamed, left_in_cluster, run_bench, statuses, variables
+from tests.support.jobs import idle
 
 NODES = ["node-1", "node-2", "node-3", "node-4"]
 

@@ -14,7 +14,7 @@ from lab.infra import containers
 from lab.playbook import run_playbook
 from lab.ssh_hosts import bare_hosts, docker_hosts, remove_hosts
 from lab.standins.installers import ansible_environment
-from tests.support.bench import blamed, read_report, start_bench, statuses, variables
+from tests.support.bench import blamed, of_runs, read_report, start_bench, statuses, variables
 
 PAIR = ("node-1", "node-2")
 
@@ -31,12 +31,6 @@ def hosts(lab):
     remove_hosts(lab)
     for container in of_runs(lab):
         containers.remove(container["Id"])
-
-
-def of_runs(lab):
-    """Other labs may share the engine."""
-    found = engine().containers(all=True, filters={"label": "app.kubernetes.io/managed-by=npuops.ascend"})
-    return [one for one in found if str(lab.folder) in one["Labels"].get("npuops.ascend/spec", "")]
 
 
 def bench(folder, hosts, *arguments, env=None, **options):

@@ -14,7 +14,7 @@ from lab.base.host import engine
 from lab.infra.registry import PASSWORD, USERNAME, start_registry
 from lab.playbook import run_playbook, run_tasks
 from lab.ssh_hosts import docker_hosts
-from tests.lab.test_image_role import BUILD, docker, tiny_image
+from tests.support.images import BUILD, docker, tiny_image
 
 LOAD = "Load the archive on the nodes that lack the image"
 

@@ -6,7 +6,7 @@ from lab.base.host import PROJECT, engine
 from lab.base.instance import LABEL, Instance
 from lab.ssh_hosts import remove_hosts
 from lab.standins.installers import ansible_environment
-from tests.lab.test_host_launchers import of_runs
+from tests.support.bench import of_runs
 
 QUICK = ("hccl_bench", "hccl_image", "npu_container")
 ROLES = sorted(path.name for path in (PROJECT / "roles").iterdir())

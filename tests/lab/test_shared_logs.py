@@ -9,7 +9,7 @@ from ansible_collections.npuops.ascend.plugins.module_utils.logs.tree import sta
 from lab import ssh_hosts
 from lab.base.host import engine
 from lab.playbook import run_playbook
-from tests.lab.test_docker_run import Node
+from tests.support.docker_node import Node
 
 ROOT = "/mnt/shared/logs"
 TOKEN = "hunter2hunter2"

@@ -10,8 +10,8 @@ from lab.client import Lab
 from lab.playbook import run_tasks
 from lab.ssh_hosts import bare_hosts
 from lab.standins.nodes import default_nodes
-from tests.lab.test_volcano_job import idle, job
 from tests.support.bench import blamed, read_report, variables
+from tests.support.jobs import idle, job
 
 
 @pytest.mark.slow

@@ -10,9 +10,9 @@ from pathlib import Path
 
 import jsonschema
 
+from lab.base.host import PROJECT, engine
 from lab.standins.installers import ansible_environment
 
-PROJECT = Path(__file__).resolve().parents[2]
 SCHEMA = json.loads((PROJECT / "schemas/report.schema.json").read_text())
 # Few sizes and no pauses keep a run short on two cores.
 QUICK = {"settle_time": 0, "max_bytes": "64M", "min_bytes": "16M"}
@@ -90,3 +90,9 @@ def blamed(report):
     return {
         (one["scope"], one["kind"], one.get("node") or one.get("leaf"), one.get("npu")) for one in report["findings"]
     }
+
+
+def of_runs(lab):
+    """Other labs may share the engine."""
+    found = engine().containers(all=True, filters={"label": "app.kubernetes.io/managed-by=npuops.ascend"})
+    return [one for one in found if str(lab.folder) in one["Labels"].get("npuops.ascend/spec", "")]

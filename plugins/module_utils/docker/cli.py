@@ -14,7 +14,7 @@ from typing import Any, ContextManager, Iterator, Mapping, Sequence
 from ..base.errors import NpuOpsError
 from ..base.process import run_process
 from ..base.text import last_lines
-from ..image.plan import registry_of
+from .references import registry_of
 
 _DOCKER_SETTINGS = {
     "DOCKER_CLI_EXPERIMENTAL": "enabled",  # before Docker 20.10, `docker manifest` is hidden without this

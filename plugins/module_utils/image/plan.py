@@ -8,6 +8,7 @@ from typing import Any, Sequence
 
 from ..base.errors import InputError
 from ..base.text import some
+from ..docker.references import registry_of
 from ..npu.hardware import FAMILIES, Family, model_named
 from .installers import Installer, architecture, read_name
 
@@ -75,11 +76,6 @@ def plan_images(paths: Sequence[str], architectures: Sequence[str], wishes: Wish
         found = some(f"{plan['cann_version']} for {plan['chip']} on {plan['architecture']}" for plan in plans)
         raise InputError(f"One tag cannot hold different CANN packages: {found}. Give the same for each architecture.")
     return plans
-
-
-def registry_of(name: str) -> str:
-    host, slash, _path = name.partition("/")
-    return host if slash and (re.search(r"[.:]", host) or host == "localhost") else "docker.io"
 
 
 def _plan(installers: list[Installer], arch: str, wishes: Wishes) -> dict[str, Any]:

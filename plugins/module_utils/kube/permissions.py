@@ -51,3 +51,13 @@ def exec_needs_create(client: Client) -> bool:
     answer, _unread = or_refusal(lambda: client.retrying(lambda: client.send("get", "version", "GET", "/version")))
     minor = re.search(rb'"minor": *"(\d+)', answer.data) if answer else None
     return minor is not None and int(minor.group(1)) >= 35
+
+
+def if_allowed(read: Callable[[], Any], otherwise: Any = None) -> Any:
+    """For looks that only explain: a user who is confined to one namespace can still run a job."""
+    try:
+        return read()
+    except ApiError as error:
+        if error.status != 403 and not error.type_missing:
+            raise
+        return otherwise

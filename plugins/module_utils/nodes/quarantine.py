@@ -2,14 +2,9 @@
 
 from __future__ import annotations
 
-import json
-from dataclasses import asdict, dataclass, field
-from typing import Any, Mapping, Sequence
+from typing import Mapping, Sequence
 
-from ...plugin_utils.diagnosis.terms import HEALTHY
-from ...plugin_utils.report.convictions import Conviction, Retrial, convictions_in, convictions_of_first_release
-from ..base.fields import Object, dig
-from ..npu.device_plugin import parsed
+from ..base.fields import Object
 from .node import CORDON_TAINT, NpuNode
 from .patch import NodeWish
 
@@ -19,17 +14,6 @@ FAULTY = "npuops.ascend/faulty"
 REASON = "npuops.ascend/fault"
 RECORD = "npuops.ascend/convicted"  # JSON: the run, the time, and the tests that the node must pass
 _TAINT = {"key": FAULTY, "value": "true", "effect": "NoSchedule"}
-
-
-@dataclass
-class Quarantine:
-    limit: int
-    wishes: dict[str, NodeWish] = field(default_factory=dict)
-    marked: list[str] = field(default_factory=list)
-    released: list[str] = field(default_factory=list)
-    displaced: list[str] = field(default_factory=list)  # only a version differed, and a worse node needed the room
-    over_limit: list[str] = field(default_factory=list)
-    kept: dict[str, str] = field(default_factory=dict)  # why a node that passed stays marked
 
 
 def marks_on(node: NpuNode) -> list[str]:
@@ -48,61 +32,7 @@ def quarantine_limit(nodes: Mapping[str, NpuNode], share: float, allow_one: bool
     return max(int(share * npu_nodes + 1e-9), int(allow_one))
 
 
-def convictions_on(node: NpuNode) -> list[Conviction]:
-    try:
-        convictions = [Conviction(**entry) for entry in dig(parsed(node.annotations.get(RECORD)), "tests")]
-        if convictions and all(one.mildness >= 0 and one.bytes >= 0 for one in convictions):
-            return convictions
-    except (TypeError, ValueError):
-        pass  # there is no record, or someone has edited it
-    return convictions_of_first_release(node.annotations.get(REASON, ""))
-
-
-def plan_quarantine(
-    nodes: Mapping[str, NpuNode], report: Mapping[str, Any], marks: Sequence[str], limit: int
-) -> Quarantine:
-    """`nodes` is the whole cluster: the limit also counts those that earlier runs marked."""
-    plan = Quarantine(limit)
-    held = {name: convictions_on(node) for name, node in nodes.items() if FAULTY in node.annotations}
-    retrial = Retrial(report, held)
-    for name in [name for name in held if dig(report, "nodes", name, "status") == HEALTHY]:
-        why_not = retrial.why_not_cleared(name, nodes[name].capacity, held[name])
-        if why_not:
-            plan.kept[name] = why_not
-        else:
-            del held[name]
-            plan.released.append(name)
-            plan.wishes[name] = _release(nodes[name])
-
-    found = {name: convictions for name, convictions in convictions_in(report).items() if name in nodes}
-    for name in found.keys() & held.keys():
-        held[name] = list(dict.fromkeys([*held[name], *found[name]]))
-    for name in sorted(found, key=lambda name: min(conviction.mildness for conviction in found[name])):
-        if name not in held and len(held) == limit and not _only_versions(found[name]):
-            _make_room(plan, nodes, held)
-        if name not in held and len(held) >= limit:
-            plan.over_limit.append(name)
-            continue
-        held.setdefault(name, found[name])
-        plan.marked.append(name)
-        plan.wishes[name] = _marking(nodes[name], marks, _notes(name, held[name], report))
-    return plan
-
-
-def _only_versions(convictions: Sequence[Conviction]) -> bool:
-    return all(conviction.is_version_difference for conviction in convictions)
-
-
-def _make_room(plan: Quarantine, nodes: Mapping[str, NpuNode], held: dict[str, list[Conviction]]) -> None:
-    name = next((name for name, convictions in held.items() if _only_versions(convictions)), None)
-    if name:
-        del held[name]
-        plan.kept.pop(name, None)
-        plan.displaced.append(name)
-        plan.wishes[name] = _release(nodes[name])
-
-
-def _release(node: NpuNode) -> NodeWish:
+def unmarking(node: NpuNode) -> NodeWish:
     return NodeWish(
         labels={FAULTY: None},
         annotations={FAULTY: None, REASON: None, RECORD: None},
@@ -111,17 +41,7 @@ def _release(node: NpuNode) -> NodeWish:
     )
 
 
-def _notes(name: str, convictions: Sequence[Conviction], report: Mapping[str, Any]) -> dict[str, str]:
-    summaries = [finding["summary"] for finding in report["findings"] if finding.get("node") == name]
-    record = {
-        "run": report["run_id"],
-        "time": report["finished"],
-        "tests": list(map(asdict, dict.fromkeys(convictions))),
-    }
-    return {REASON: " ".join(summaries[:4]), RECORD: json.dumps(record)}
-
-
-def _marking(node: NpuNode, marks: Sequence[str], notes: Mapping[str, str]) -> NodeWish:
+def marking(node: NpuNode, marks: Sequence[str], notes: Mapping[str, str]) -> NodeWish:
     # Someone else's cordon stays theirs, so that a pass never lifts it.
     ours = [
         mark for mark in MARKS if mark in marks_on(node) or (mark in marks and not (mark == "cordon" and node.cordoned))

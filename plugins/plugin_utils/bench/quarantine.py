@@ -9,9 +9,10 @@ from ...module_utils.base.errors import NpuOpsError
 from ...module_utils.base.text import counted
 from ...module_utils.kube.client import Client
 from ...module_utils.nodes.node import NpuNode
-from ...module_utils.nodes.quarantine import Quarantine, plan_quarantine, quarantine_limit
+from ...module_utils.nodes.quarantine import quarantine_limit
 from ...module_utils.workflows.nodes import change_nodes, read_nodes
 from ..report.build import Report
+from .quarantine_plan import Quarantine, plan_quarantine
 
 
 def describe_quarantine(nodes: Mapping[str, NpuNode], options: Mapping[str, Any]) -> list[str]:

@@ -6,10 +6,10 @@ A pass clears every card in it. A card is named once all the others are cleared 
 from __future__ import annotations
 
 from collections import Counter
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import lru_cache
 from itertools import combinations
-from typing import Callable, Sequence
 
 from ...module_utils.npu.hardware import MODELS, Model, allows_cards, card_groups, model_of_chips
 from .evidence import LAUNCH_ATTEMPTS, NOT_COMPARED, NOT_RUN, Reading

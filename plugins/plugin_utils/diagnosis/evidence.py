@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from statistics import median, median_high
-from typing import Iterable, Mapping, NamedTuple, Sequence
+from typing import NamedTuple
 
 from ...module_utils.hccl.result import CHECK_FAILED, HARDWARE_FAILURES, Outcome
 from .terms import CORRUPT, DEAD, FAR, INSIDE, SLOW, Judgement, Level, Node, Settings, Test

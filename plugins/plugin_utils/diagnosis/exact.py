@@ -5,8 +5,8 @@ One run over the nodes that passed is enough. Only if that fails does a search f
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import replace
-from typing import Sequence
 
 from ...module_utils.base.text import counted, some
 from ...module_utils.hccl.result import CHECK_FAILED, HARDWARE_FAILURES, Outcome

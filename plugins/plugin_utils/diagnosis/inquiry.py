@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 from collections import Counter
+from collections.abc import Callable, Sequence
 from statistics import median
-from typing import Any, Callable, Sequence
+from typing import Any
 
 from ...module_utils.base.text import counted, some
 from .evidence import Evidence, Reading, ids, worst_kind

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from functools import partial
-from typing import Sequence, Tuple
 
 from ...module_utils.npu.hardware import allows_cards, card_groups
 from .cards import hardware_of
@@ -12,7 +12,7 @@ from .inquiry import CONTROL, cards_text
 from .pool import Pool
 from .terms import INSIDE, SLOW
 
-Cards = Tuple[int, ...]
+Cards = tuple[int, ...]
 
 
 def examine_lone_node(pool: Pool) -> None:

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from functools import partial
-from typing import Sequence
 
 from ...module_utils.base.text import counted, some
 from .evidence import LAUNCH_ATTEMPTS, NOT_RUN, Like, Reading, Yardstick, ids, proves

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 from collections import Counter
-from itertools import islice
-from typing import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import islice, pairwise
 
 from .evidence import Like, Reading
 from .inquiry import CONTROL, Inquiry
@@ -71,9 +71,9 @@ class Pool:
     def first_pairs(self, fresh: Sequence[str]) -> list[tuple[str, str]]:
         """Neighbours under one leaf. Where that is unknown, a gap must not shift later pairs across leaves' edges."""
         if not fresh or self.leaf_of[fresh[0]] is not None:
-            return list(zip(fresh[::2], fresh[1::2]))
+            return list(zip(fresh[::2], fresh[1::2], strict=False))
         order = self.evidence.order
-        return [(one, other) for one, other in zip(fresh, fresh[1:]) if order[one] // 2 == order[other] // 2]
+        return [(one, other) for one, other in pairwise(fresh) if order[one] // 2 == order[other] // 2]
 
     def untried_neighbours(self, name: str) -> list[str]:
         """Those that may share this node's unknown leaf and have not met it: it may be fast only with them."""

@@ -5,10 +5,10 @@ A passing pair clears both nodes. A failing pair counts against a node only when
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from functools import partial
 from itertools import combinations
 from statistics import median_high
-from typing import Sequence
 
 from ...module_utils.base.text import some
 from .evidence import LAUNCH_ATTEMPTS, NOT_COMPARED, NOT_RUN, SLOW_RUNS_TO_BLAME, Like, Reading, proves, worst_kind

@@ -8,8 +8,8 @@ conclusion = search.conclusion()
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import replace
-from typing import Sequence
 
 from ...module_utils.base.errors import InputError
 from ...module_utils.base.option_values import require_distinct

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable, Sequence
 from dataclasses import replace
-from typing import Callable, Sequence
 
 from .cards import CardSearch, search_cards
 from .evidence import Reading, ids, proves, worst_kind

@@ -27,7 +27,7 @@ def examine_uplinks(pool: Pool) -> None:
     add_test = partial(_add_test, pool, nodes, crossings)
 
     fresh = [leaf for leaf in nodes if not crossings[leaf] and leaf not in pool.proven_uplinks]
-    for one, other in zip(fresh[::2], fresh[1::2]):
+    for one, other in zip(fresh[::2], fresh[1::2], strict=False):
         pool.inquiry.wish(UPLINKS, partial(add_test, one, [other]))
     proven = [leaf for leaf in nodes if leaf in pool.proven_uplinks]
     for leaf in nodes:

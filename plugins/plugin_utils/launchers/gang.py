@@ -2,17 +2,18 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, Mapping, Sequence
+from typing import Any
 
 from ...module_utils.base.fields import Object
 from ...module_utils.base.ownership import BENCH_LABEL_PREFIX, DEADLINE, marks
 from ...module_utils.jobs.bundle import bundle_from
 from ...module_utils.jobs.mindcluster import POLICY, RING, SP_BLOCK
 from ...module_utils.jobs.pod_template import add_driver_and_memory, one_pod_per_node
-from ...module_utils.jobs.targeting import of_nodes, rules_of
 from ...module_utils.jobs.volcano import VOLCANO_JOB
 from ...module_utils.nodes.node import NpuNode
+from ...module_utils.nodes.targeting import of_nodes, rules_of
 from ...module_utils.npu.hardware import ACCELERATOR_TYPE, model_named
 from .sshd import pod_script
 

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from typing import Callable, Sequence
 
 from ...module_utils.jobs import kind as states
 from ...module_utils.jobs.health import JobView
@@ -44,13 +44,17 @@ def wait_for_gangs(
     next_progress = _PROGRESS_SECONDS
     for waited in watch.looks(timeout):
         views = [view_in(watch, VOLCANO_JOB, arrival.job) for arrival in arrivals]
-        waiting = [view for one, view in zip(arrivals, views) if view and not _has_settled(client, one, view, waited)]
+        waiting = [
+            view
+            for one, view in zip(arrivals, views, strict=False)
+            if view and not _has_settled(client, one, view, waited)
+        ]
         if not waiting:
             break
         if waited >= next_progress:
             progress(f"Waiting for the pods ({waited:.0f} s): {waiting[0].progress()}")
             next_progress += _PROGRESS_SECONDS
-    for arrival, view in zip(arrivals, views):
+    for arrival, view in zip(arrivals, views, strict=False):
         _take_stock(client, arrival, view, timeout)
 
 

@@ -3,15 +3,16 @@
 from __future__ import annotations
 
 import copy
+from collections.abc import Mapping
 from decimal import Decimal
-from typing import Any, Mapping
+from typing import Any
 
 from ...module_utils.base.errors import InputError
 from ...module_utils.base.fields import dig
 from ...module_utils.jobs.amounts import add_to, amount_of, amounts_in, number_of
 from ...module_utils.kube.client import ApiError, Client, Object
+from ...module_utils.kube.permissions import if_allowed
 from ...module_utils.kube.resources import PODS, Resource
-from ...module_utils.workflows.jobs.prerequisites import if_allowed
 
 SECURITY_LABEL = "pod-security.kubernetes.io/enforce"
 _NAMESPACES = Resource("v1", "namespaces", namespaced=False)

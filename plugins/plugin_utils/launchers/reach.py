@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import time
-from typing import Callable, Sequence
+from collections.abc import Callable, Sequence
 
 from ...module_utils.base.parallel import side_by_side
 from ...module_utils.base.text import last_lines
@@ -37,7 +37,9 @@ def unreachable_among(names: Sequence[str], attempt: Attempt, timeout: float) ->
         pairs = {(name, _peer(names, name, deaf, turn)) for name in mute}
         pairs |= {(_peer(names, name, mute, -turn), name) for name in deaf}
         ordered = sorted(pairs)
-        for (source, target), error in zip(ordered, side_by_side(lambda pair: attempt(*pair), ordered, _AT_ONCE)):
+        for (source, target), error in zip(
+            ordered, side_by_side(lambda pair: attempt(*pair), ordered, _AT_ONCE), strict=False
+        ):
             if error is None:
                 mute.pop(source, None)
                 deaf.pop(target, None)

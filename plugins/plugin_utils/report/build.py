@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, field
-from typing import Any, Dict, Mapping, Sequence
+from typing import Any
 
 from ...module_utils.base.text import counted, some
 from ...module_utils.hccl.output import locate_ranks
@@ -29,7 +30,7 @@ from .baseline import conditions_of
 from .rules import Rule, apply_rules
 
 SCHEMA = 1
-Report = Dict[str, Any]
+Report = dict[str, Any]
 Counters = Mapping[str, Mapping[Any, Mapping[str, int]]]  # node, NPU id, counter: value
 _TROUBLE_COUNTER = re.compile(r"err|drop|bad|retry|rty|pause|pfc|cnp|ecn|unexpected|out_of_order|link_down|crc|fcs")
 

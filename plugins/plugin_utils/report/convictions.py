@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, Collection, Mapping, Sequence
+from typing import Any
 
 from ..diagnosis.terms import CONFIG, CORRUPT, DEAD, HEALTHY, SLOW, is_near
 

@@ -5,8 +5,9 @@ from __future__ import annotations
 import csv
 import io
 from collections import Counter
+from collections.abc import Iterable, Mapping
 from datetime import datetime
-from typing import Any, Iterable, Mapping
+from typing import Any
 from xml.etree import ElementTree
 
 from ..diagnosis.terms import FAULTY, FIT, HEALTHY, INCONCLUSIVE, UNFIT, UNTESTED
@@ -126,7 +127,11 @@ def render_prometheus(report: Mapping[str, Any]) -> str:
     )
     keys = ("scope", "kind", "node", "npu", "leaf")
     found = Counter(tuple(finding.get(key, "") for key in keys) for finding in report["findings"])
-    gauge("findings", "Findings, by part.", ((dict(zip(keys, part)), count) for part, count in found.items()))
+    gauge(
+        "findings",
+        "Findings, by part.",
+        ((dict(zip(keys, part, strict=False)), count) for part, count in found.items()),
+    )
     return "\n".join(lines) + "\n"
 
 

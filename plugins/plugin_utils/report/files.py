@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import json
-from typing import Any, Mapping
+from collections.abc import Mapping
+from typing import Any
 
 from .baseline import baseline_from_report
 from .exports import render_csv, render_junit, render_prometheus

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import sys
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, Mapping, Sequence
+from typing import Any
 
 from ...module_utils.base.errors import InputError, NpuOpsError
 from ..diagnosis.terms import CONFIG, FIT, INCONCLUSIVE, UNFIT

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from typing import Any, Mapping, Sequence
+from collections.abc import Mapping, Sequence
+from typing import Any
 
 from ...module_utils.base.text import columns, some
 from ..diagnosis.terms import FAULTY, HEALTHY, PATH_TITLES, UNTESTED

@@ -13,6 +13,7 @@ from ansible_collections.npuops.ascend.plugins.module_utils.base.secret.known im
 from ansible_collections.npuops.ascend.plugins.module_utils.base.secret.masking import masked
 from ansible_collections.npuops.ascend.plugins.module_utils.base.text import last_lines
 from lab.base.host import PROJECT
+from tests.support.module_runs import RUN
 
 VISIBLE = string.ascii_letters + string.digits + string.punctuation + "密é"
 WORDS = st.text(VISIBLE, min_size=4, max_size=30).filter(
@@ -158,13 +159,6 @@ CLUSTER = {
     "proxy": "http://me:FAKE-5@127.0.0.1:1",
 }
 ENV = {"MYSQL_PWD": "FAKE-6", "HTTPS_PROXY": "http://me:FAKE-7@proxy"}
-# As under async and delegate_to. What a module writes to the host's log goes to stderr instead.
-RUN = """
-import runpy, sys, syslog
-sys.modules["systemd"] = None
-syslog.syslog = lambda _level, message: print(message, file=sys.stderr)
-runpy.run_module("ansible_collections.npuops.ascend.plugins.modules." + sys.argv.pop(1), run_name="__main__")
-"""
 
 
 @pytest.mark.parametrize(

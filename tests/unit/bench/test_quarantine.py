@@ -10,10 +10,10 @@ from ansible_collections.npuops.ascend.plugins.module_utils.nodes.quarantine imp
     MARKS,
     REASON,
     RECORD,
-    plan_quarantine,
     quarantine_limit,
     retest_tolerations,
 )
+from ansible_collections.npuops.ascend.plugins.plugin_utils.bench.quarantine_plan import plan_quarantine
 from ansible_collections.npuops.ascend.plugins.plugin_utils.diagnosis.preflight import run_preflight
 from ansible_collections.npuops.ascend.plugins.plugin_utils.diagnosis.terms import Settings
 from tests.support import sites

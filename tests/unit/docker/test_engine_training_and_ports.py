@@ -7,7 +7,7 @@ from ansible_collections.npuops.ascend.plugins.module_utils.docker import by_com
 from ansible_collections.npuops.ascend.plugins.module_utils.docker.connect import connect
 from ansible_collections.npuops.ascend.plugins.module_utils.docker.limits_and_ports import parse_ports, parse_ulimits
 from ansible_collections.npuops.ascend.plugins.module_utils.workflows.containers import cards
-from tests.unit.npu.test_npu_facts import HEADER, read
+from tests.support.smi_tables import HEADER, read
 
 
 def test_without_a_process_table_a_card_is_busy_by_its_load_or_its_memory():

@@ -6,7 +6,7 @@ import pytest
 
 from ansible_collections.npuops.ascend.plugins.module_utils.base.secret.masking import masked
 from lab.base.host import PROJECT
-from tests.unit.base.test_secrets import RUN
+from tests.support.module_runs import RUN
 
 ENV = {"HF_TOKEN": "s3cret-1", "https_proxy": "http://me:s3cret-2@proxy.example.com:3128", "PLAIN": "shown"}
 

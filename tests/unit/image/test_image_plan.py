@@ -4,10 +4,11 @@ import jinja2
 import pytest
 
 from ansible_collections.npuops.ascend.plugins.module_utils.base.errors import InputError
+from ansible_collections.npuops.ascend.plugins.module_utils.docker.references import registry_of
 from ansible_collections.npuops.ascend.plugins.module_utils.image.build import failing_step
 from ansible_collections.npuops.ascend.plugins.module_utils.image.deliver import full_name
 from ansible_collections.npuops.ascend.plugins.module_utils.image.installers import read_name
-from ansible_collections.npuops.ascend.plugins.module_utils.image.plan import Wishes, plan_images, registry_of
+from ansible_collections.npuops.ascend.plugins.module_utils.image.plan import Wishes, plan_images
 
 TEMPLATE = Path(__file__).parents[3] / "roles/hccl_image/templates/Dockerfile.j2"
 PROCEDURE = [

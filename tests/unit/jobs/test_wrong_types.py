@@ -13,7 +13,7 @@ from ansible_collections.npuops.ascend.plugins.module_utils.jobs.diff import sta
 from ansible_collections.npuops.ascend.plugins.module_utils.jobs.kinds import KINDS
 from ansible_collections.npuops.ascend.plugins.module_utils.jobs.log_mounts import Storage, wire_pod
 from ansible_collections.npuops.ascend.plugins.module_utils.jobs.mindcluster import require_schedulable
-from tests.unit.mindie.test_mindie_manifests import objects
+from tests.support.mindie import objects
 
 WRONG = (None, "text", 7, True, [], ["text"], [{}], [["text"]], {}, {"key": "text"})
 SHORT = {"name": "train", "image": "a", "command": "run", "replicas": 2, "npus": 8, "hardware": "a2"}

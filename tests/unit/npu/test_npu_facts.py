@@ -14,12 +14,9 @@ from ansible_collections.npuops.ascend.plugins.module_utils.shell.local import s
 from ansible_collections.npuops.ascend.plugins.modules.npu_facts import chosen_subsets
 from lab.base.instance import write_file
 from tests.support.fake_node import fake_node
+from tests.support.smi_tables import HEADER, read
 
 ALL = ("versions", "ports")
-HEADER = """\
-| NPU   Name | Health | Power(W)    Temp(C)    Hugepages-Usage(page)|
-| Chip       | Bus-Id | AICore(%)   Memory-Usage(MB)  HBM-Usage(MB) |
-"""
 
 
 def gather(paths, subsets=ALL, seconds=60):
@@ -28,10 +25,6 @@ def gather(paths, subsets=ALL, seconds=60):
 
 def table(*cards):
     return HEADER + "".join(f"| {card} 910B3 | OK | 90.1 45 0 / 0 |\n| 0 | NA | 0 0 / 0 1/ 2 |\n" for card in cards)
-
-
-def read(**outputs):
-    return assemble({key: Answer(output, 0) for key, output in outputs.items()})
 
 
 def noisy(text):

@@ -17,11 +17,11 @@ from ...docker.devices import cards_on_host
 from ...docker.limits_and_ports import parse_ports, parse_ulimits
 from ...docker.pitfalls import container_warnings
 from ...docker.spec import Spec, describe, recorded, require_name, unless_made_earlier
-from ...logs.docker import ContainerLogs
 from ...npu.collect import gather
 from ...npu.host import Paths
 from ...shell.local import shell_here
 from . import cards
+from .log_mounts import ContainerLogs
 
 _WAITING = re.compile(r"(\S*/)?((ba|da|a|z)?sh|cat|sleep \S+|tail -[fF] /dev/null|tee -a \S+/rank-all\.txt)")
 _WRAPPER = re.compile(r"(\S*/)?((ba|da|a|z)?sh -c |docker-init |tini )")

@@ -10,6 +10,7 @@ from ...jobs.events import why_not_admitted
 from ...jobs.health import JobView
 from ...jobs.pods import is_leaving
 from ...kube.client import Client, Object
+from ...kube.permissions import if_allowed
 from ...kube.resources import CONFIG_MAPS, EVENTS, NODES, POD_GROUPS, PODS, QUEUES, Resource
 from ...npu.resource_names import MINDCLUSTER_RESOURCES
 from ...verify.waiting.evidence import Evidence
@@ -19,7 +20,6 @@ from ...verify.waiting.messages import current_messages
 from ...verify.waiting.needs import claims_of
 from ..node_records import NodeRecords, read_node_records
 from ..nodes import UNFINISHED
-from .prerequisites import if_allowed
 
 _CLAIMS = Resource("v1", "persistentvolumeclaims")
 _REFUSED = object()

@@ -10,12 +10,13 @@ from ...jobs.kind import JobKind, Role
 from ...jobs.mindcluster import POLICY, RING, SP_BLOCK, model_picked
 from ...jobs.names import parse_labels
 from ...jobs.pod_template import devices_of, npus_of
-from ...jobs.targeting import Targeting, choose, known_model, targeting_in
+from ...jobs.targeting import Targeting, known_model, targeting_in
 from ...kube.client import Client, Object
+from ...kube.permissions import if_allowed
+from ...nodes.targeting import choose
 from ...npu.hardware import ACCELERATOR_TYPE, CHIP_NAME_LABEL
 from ...npu.resource_names import CCE_RESOURCES, require_card_resource
 from ..nodes import read_nodes
-from .prerequisites import if_allowed
 
 
 def find_targeting(client: Client, kind: JobKind, options: Mapping[str, Any], live: Object | None) -> Targeting:

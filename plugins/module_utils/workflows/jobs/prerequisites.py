@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Any, Callable, Sequence
+from typing import Sequence
 
 from ...base.errors import InputError, NpuOpsError
 from ...base.fields import dig
@@ -10,6 +10,7 @@ from ...base.text import some
 from ...jobs.amounts import Amounts, add_to, requests_of
 from ...jobs.kind import JobKind
 from ...kube.client import ApiError, Client, Object
+from ...kube.permissions import if_allowed
 from ...kube.resources import PRIORITY_CLASSES, QUEUES, Resource
 from ...verify.waiting.queues import too_small
 
@@ -28,16 +29,6 @@ def read_job(client: Client, kind: JobKind, namespace: str, name: str) -> Object
             f"{kind.controller} is not installed: {client.host} does not serve {resource_of(kind).name}. "
             f"Install {kind.controller}, or choose another cluster with kubeconfig and context."
         ) from None
-
-
-def if_allowed(read: Callable[[], Any], otherwise: Any = None) -> Any:
-    """For looks that only explain: a user who is confined to one namespace can still run a job."""
-    try:
-        return read()
-    except ApiError as error:
-        if error.status != 403 and not error.type_missing:
-            raise
-        return otherwise
 
 
 def require_queue_and_priority(client: Client, kind: JobKind, job: Object) -> None:

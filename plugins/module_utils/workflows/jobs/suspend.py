@@ -11,9 +11,10 @@ from ...jobs import kind as states
 from ...jobs.bundle import Bundle, is_ours, manifest_of
 from ...jobs.kind import JobKind
 from ...kube.client import Client, Object
+from ...kube.permissions import if_allowed
 from ...kube.resources import SECRETS
 from .lifecycle import Plan, require_ours
-from .prerequisites import if_allowed, resource_of
+from .prerequisites import resource_of
 from .related_objects import Step, plan_step
 
 # In a Secret, not a ConfigMap: the manifest's variables may hold credentials.

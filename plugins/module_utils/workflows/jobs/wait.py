@@ -16,12 +16,13 @@ from ...jobs.kind import JobKind
 from ...jobs.log_mounts import advice_on_missing_path, log_folder_of
 from ...jobs.pods import Trouble, in_rank_order, is_owned, is_ready, phase_of
 from ...kube.client import ApiError, Client, Object
+from ...kube.permissions import if_allowed
 from ...kube.resources import PODS
 from ...kube.watch import Selection, Watch
 from ...verify.waiting.causes import told_in_full, why_waiting
 from ...verify.waiting.evidence import Cause, Outlook
 from .evidence import Inquiry, list_events
-from .prerequisites import if_allowed, resource_of
+from .prerequisites import resource_of
 
 _COMPONENT_SECONDS = 30  # a running controller or scheduler reacts within a second or two
 _PREEMPTION_SECONDS = 60

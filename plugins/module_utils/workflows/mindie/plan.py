@@ -13,6 +13,7 @@ from ...jobs.ascend import ASCEND_JOB
 from ...jobs.bundle import is_ours
 from ...jobs.pods import is_leaving
 from ...kube.client import CONNECTIONS, Client, Object
+from ...kube.permissions import if_allowed
 from ...kube.resources import CONFIG_MAPS, PODS, Resource
 from ...mindie.fit import misfit
 from ...mindie.ranks import GLOBAL_TABLE, is_up, name_of
@@ -21,7 +22,7 @@ from ...mindie.upgrade import unless_deployed_earlier
 from ...npu.hardware import Family
 from ..jobs.find import service_jobs, views_of
 from ..jobs.lifecycle import Plan, plan_absence, plan_presence
-from ..jobs.prerequisites import if_allowed, resource_of
+from ..jobs.prerequisites import resource_of
 from ..jobs.related_objects import Step, plan_step
 from ..nodes import add_holders, read_nodes
 

@@ -13,15 +13,16 @@ from ...base.task import Result, Task
 from ...base.text import some
 from ...jobs.ascend import ASCEND_JOB
 from ...jobs.names import label_value, parse_labels, require_dns_label
-from ...jobs.targeting import Targeting, choose
+from ...jobs.targeting import Targeting
 from ...kube.client import CONNECTIONS, Client
 from ...kube.connection import connect
+from ...kube.permissions import if_allowed
 from ...mindie.export import export
 from ...mindie.ranks import SERVER_APP, UNMERGED, app_of, is_up, name_of
 from ...mindie.service import SERVICE_NAME, describe_service
+from ...nodes.targeting import choose
 from ...npu.hardware import A3, ACCELERATOR_TYPE, model_named
 from ..jobs.lifecycle import Plan, apply
-from ..jobs.prerequisites import if_allowed
 from ..jobs.related_objects import carry_out
 from ..jobs.wait import wait_until_gone
 from ..nodes import read_nodes

@@ -8,10 +8,10 @@ import stat
 from dataclasses import dataclass
 from typing import Any, Mapping
 
-from ..base.errors import InputError
-from ..jobs.log_mounts import VARIABLES, Storage, capturing
-from .layout import APP_LOG, IN_CONTAINER, PERF_DIR, folder_name
-from .tree import Access, ensure_folder
+from ...base.errors import InputError
+from ...jobs.log_mounts import VARIABLES, Storage, capturing
+from ...logs.layout import APP_LOG, IN_CONTAINER, PERF_DIR, folder_name
+from ...logs.tree import Access, ensure_folder
 
 
 @dataclass(frozen=True)
