@@ -2,7 +2,7 @@ from __future__ import annotations
 
 from ..module_utils.base.ownership import new_run_id
 from ..module_utils.base.task import Result, Task
-from ..module_utils.base.text import some
+from ..module_utils.base.text import name_list
 from ..modules import hccl_bench
 from ..plugin_utils.bench.benchmark import Benchmark
 from ..plugin_utils.bench.request import read_request
@@ -41,7 +41,8 @@ class ActionModule(ControllerAction):
             if marks["over_limit"]:
                 share = task.params["quarantine_max_share"]
                 task.warn(
-                    f"Not quarantined, as that would pass quarantine_max_share ({share:g}): {some(marks['over_limit'])}"
+                    f"Not quarantined, as that would pass quarantine_max_share ({share:g}): "
+                    f"{name_list(marks['over_limit'])}"
                 )
         if result["failed"]:
             del result["plan"]  # a failed task prints its whole result, and the plan has been shown

@@ -2,7 +2,7 @@ from __future__ import annotations
 
 from ..module_utils.base.option_values import require_range
 from ..module_utils.base.task import Result, Task
-from ..module_utils.base.text import some
+from ..module_utils.base.text import name_list
 from ..module_utils.logs.layout import absolute_folder
 from ..module_utils.logs.tree import parse_mode
 from ..modules import npu_log_hosts
@@ -24,7 +24,7 @@ class ActionModule(ControllerAction):
         access = {name: params[name] for name in ("owner", "group", "mode") if params[name]}
         sharing = hosts.prove_shared(root, access, params["timeout"], task.check_mode)
         if hosts.lost:
-            task.warn(f"Whether {root} is shared was not tested on {some(sorted(hosts.lost))}: no answer.")
+            task.warn(f"Whether {root} is shared was not tested on {name_list(sorted(hosts.lost))}: no answer.")
         if not sharing:
             task.warn(f"One host alone cannot show that {root} is shared.")
         return {"changed": False, "hosts": sharing}

@@ -196,7 +196,7 @@ plan:
 """
 
 from ..module_utils.base.argument_specs import HCCL_BENCH_OPTIONS
-from ..module_utils.base.redaction import DiscreetModule
+from ..module_utils.base.redaction import RedactingModule
 
 ARGUMENTS = {
     "argument_spec": HCCL_BENCH_OPTIONS,
@@ -205,7 +205,7 @@ ARGUMENTS = {
 
 
 def main() -> None:
-    DiscreetModule(**ARGUMENTS).fail_json(msg="hccl_bench works only through its action plugin, on the controller.")
+    RedactingModule(**ARGUMENTS).fail_json(msg="hccl_bench works only through its action plugin, on the controller.")
 
 
 if __name__ == "__main__":

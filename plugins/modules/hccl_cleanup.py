@@ -61,7 +61,7 @@ run_ids:
 """
 
 from ..module_utils.base.argument_specs import HCCL_CLEANUP_OPTIONS
-from ..module_utils.base.redaction import DiscreetModule
+from ..module_utils.base.redaction import RedactingModule
 from ..module_utils.base.task import Result, Task, run_module
 from ..module_utils.jobs.names import require_dns_label
 from ..module_utils.kube.connection import connect
@@ -88,7 +88,7 @@ def run(task: Task) -> Result:
 
 
 def main() -> None:
-    run_module(DiscreetModule(**ARGUMENTS), run)
+    run_module(RedactingModule(**ARGUMENTS), run)
 
 
 if __name__ == "__main__":

@@ -79,7 +79,7 @@ failed_nodes:
 from typing import Any
 
 from ..module_utils.base.argument_specs import HCCL_IMAGE_DISTRIBUTE_OPTIONS
-from ..module_utils.base.redaction import DiscreetModule
+from ..module_utils.base.redaction import RedactingModule
 
 ARGUMENTS: dict[str, Any] = {
     "argument_spec": HCCL_IMAGE_DISTRIBUTE_OPTIONS,
@@ -88,7 +88,7 @@ ARGUMENTS: dict[str, Any] = {
 
 
 def main() -> None:
-    DiscreetModule(**ARGUMENTS).fail_json(msg="hccl_image_distribute works only through its action plugin.")
+    RedactingModule(**ARGUMENTS).fail_json(msg="hccl_image_distribute works only through its action plugin.")
 
 
 if __name__ == "__main__":

@@ -41,7 +41,7 @@ reference:
 from typing import Any
 
 from ..module_utils.base.argument_specs import HCCL_IMAGE_INDEX_OPTIONS
-from ..module_utils.base.redaction import DiscreetModule
+from ..module_utils.base.redaction import RedactingModule
 from ..module_utils.base.task import Result, Task, run_module
 from ..module_utils.docker.cli import docker_of_task
 from ..module_utils.image.deliver import join
@@ -62,7 +62,7 @@ def run(task: Task) -> Result:
 
 
 def main() -> None:
-    run_module(DiscreetModule(**ARGUMENTS), run)
+    run_module(RedactingModule(**ARGUMENTS), run)
 
 
 if __name__ == "__main__":

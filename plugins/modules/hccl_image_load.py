@@ -63,7 +63,7 @@ from typing import Any
 
 from ..module_utils.base.argument_specs import HCCL_IMAGE_LOAD_OPTIONS
 from ..module_utils.base.errors import InputError, NpuOpsError
-from ..module_utils.base.redaction import DiscreetModule
+from ..module_utils.base.redaction import RedactingModule
 from ..module_utils.base.task import Result, Task, run_module
 from ..module_utils.image.deliver import is_loaded, load, running_runtimes
 
@@ -99,7 +99,7 @@ def run(task: Task) -> Result:
 
 
 def main() -> None:
-    run_module(DiscreetModule(**ARGUMENTS), run)
+    run_module(RedactingModule(**ARGUMENTS), run)
 
 
 if __name__ == "__main__":

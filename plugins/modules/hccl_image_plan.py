@@ -120,11 +120,11 @@ from urllib.parse import unquote
 
 from ..module_utils.base.argument_specs import HCCL_IMAGE_PLAN_OPTIONS
 from ..module_utils.base.errors import InputError
-from ..module_utils.base.redaction import DiscreetModule
+from ..module_utils.base.redaction import RedactingModule
 from ..module_utils.base.task import Result, Task, run_module
 from ..module_utils.image.download import download, is_intact
 from ..module_utils.image.installers import read_name
-from ..module_utils.image.plan import Wishes, plan_images
+from ..module_utils.image.plan import ImageOptions, plan_images
 from ..module_utils.image.sites import on_controller, site_of
 
 ARGUMENTS: dict[str, Any] = {
@@ -152,8 +152,8 @@ def download_path(entry: dict[str, Any], folder: str) -> str:
 def run(task: Task) -> Result:
     params = task.params
     downloads = [download_path(entry, on_controller(params["work_dir"])) for entry in params["installer_urls"]]
-    wishes = Wishes(**{name: params[name] for name in Wishes.__dataclass_fields__})
-    plans = plan_images([*files_in(params["installer_dir"]), *downloads], params["architectures"], wishes)
+    options = ImageOptions(**{name: params[name] for name in ImageOptions.__dataclass_fields__})
+    plans = plan_images([*files_in(params["installer_dir"]), *downloads], params["architectures"], options)
     for plan, host in zip(plans, params["build_hosts"]):
         plan["site"] = site_of(plan, host, params["work_dir"], params["delivery"], len(plans))
     used = {path for plan in plans for path in plan["files"]}
@@ -169,7 +169,7 @@ def run(task: Task) -> Result:
 
 
 def main() -> None:
-    run_module(DiscreetModule(**ARGUMENTS), run)
+    run_module(RedactingModule(**ARGUMENTS), run)
 
 
 if __name__ == "__main__":

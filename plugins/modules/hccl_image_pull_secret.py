@@ -62,7 +62,7 @@ from typing import Any
 from ..module_utils.base.argument_specs import HCCL_IMAGE_PULL_SECRET_OPTIONS
 from ..module_utils.base.errors import InputError
 from ..module_utils.base.ownership import marks
-from ..module_utils.base.redaction import DiscreetModule
+from ..module_utils.base.redaction import RedactingModule
 from ..module_utils.base.task import Result, Task, run_module
 from ..module_utils.docker.cli import registry_login
 from ..module_utils.jobs.bundle import is_ours
@@ -100,7 +100,7 @@ def run(task: Task) -> Result:
 
 
 def main() -> None:
-    run_module(DiscreetModule(**ARGUMENTS), run)
+    run_module(RedactingModule(**ARGUMENTS), run)
 
 
 if __name__ == "__main__":

@@ -165,7 +165,7 @@ from dataclasses import asdict
 from ..module_utils.base.argument_specs import HCCL_TEST_OPTIONS
 from ..module_utils.base.errors import InputError, NpuOpsError
 from ..module_utils.base.option_values import parse_npu_ids, require_distinct, require_range
-from ..module_utils.base.redaction import DiscreetModule
+from ..module_utils.base.redaction import RedactingModule
 from ..module_utils.base.task import Result, Task, run_module
 from ..module_utils.hccl.collective import Collective
 from ..module_utils.hccl.mpirun import Measurement, require_interface_name
@@ -252,7 +252,7 @@ def run(task: Task) -> Result:
 
 
 def main() -> None:
-    run_module(DiscreetModule(**ARGUMENTS), run)
+    run_module(RedactingModule(**ARGUMENTS), run)
 
 
 if __name__ == "__main__":

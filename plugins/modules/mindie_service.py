@@ -203,7 +203,7 @@ files:
 """
 
 from ..module_utils.base.argument_specs import MINDIE_SERVICE_OPTIONS
-from ..module_utils.base.redaction import DiscreetModule
+from ..module_utils.base.redaction import RedactingModule
 from ..module_utils.base.task import Result, Task, run_module
 from ..module_utils.workflows.mindie.task import run_service_task
 
@@ -219,7 +219,7 @@ def run(task: Task) -> Result:
 
 
 def main() -> None:
-    run_module(DiscreetModule(**ARGUMENTS), run)
+    run_module(RedactingModule(**ARGUMENTS), run)
 
 
 if __name__ == "__main__":

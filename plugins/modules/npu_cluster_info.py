@@ -88,7 +88,7 @@ active_jobs:
 """
 
 from ..module_utils.base.argument_specs import NPU_CLUSTER_INFO_OPTIONS
-from ..module_utils.base.redaction import DiscreetModule
+from ..module_utils.base.redaction import RedactingModule
 from ..module_utils.base.task import Result, Task, run_module
 from ..module_utils.kube.connection import connect
 from ..module_utils.npu.resource_names import require_card_resource
@@ -107,7 +107,7 @@ def run(task: Task) -> Result:
 
 
 def main() -> None:
-    run_module(DiscreetModule(**ARGUMENTS), run)
+    run_module(RedactingModule(**ARGUMENTS), run)
 
 
 if __name__ == "__main__":

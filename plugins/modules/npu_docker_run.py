@@ -171,7 +171,7 @@ state:
 """
 
 from ..module_utils.base.argument_specs import NPU_DOCKER_RUN_OPTIONS
-from ..module_utils.base.redaction import DiscreetModule
+from ..module_utils.base.redaction import RedactingModule
 from ..module_utils.base.task import run_module
 from ..module_utils.workflows.containers.lifecycle import Lifecycle
 
@@ -183,7 +183,7 @@ ARGUMENTS = {
 
 
 def main() -> None:
-    run_module(DiscreetModule(**ARGUMENTS), lambda task: Lifecycle(task).run())
+    run_module(RedactingModule(**ARGUMENTS), lambda task: Lifecycle(task).run())
 
 
 if __name__ == "__main__":

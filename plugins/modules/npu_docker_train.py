@@ -101,7 +101,7 @@ last_lines:
 """
 
 from ..module_utils.base.argument_specs import NPU_DOCKER_TRAIN_OPTIONS
-from ..module_utils.base.redaction import DiscreetModule
+from ..module_utils.base.redaction import RedactingModule
 from ..module_utils.base.task import run_module
 from ..module_utils.workflows.containers.training import Training
 
@@ -113,7 +113,7 @@ ARGUMENTS = {
 
 
 def main() -> None:
-    run_module(DiscreetModule(**ARGUMENTS), lambda task: Training(task).run())
+    run_module(RedactingModule(**ARGUMENTS), lambda task: Training(task).run())
 
 
 if __name__ == "__main__":

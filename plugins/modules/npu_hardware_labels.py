@@ -80,13 +80,13 @@ table:
 from ..module_utils.base.argument_specs import NPU_HARDWARE_LABELS_OPTIONS
 from ..module_utils.base.errors import InputError
 from ..module_utils.base.option_values import require_distinct
-from ..module_utils.base.redaction import DiscreetModule
+from ..module_utils.base.redaction import RedactingModule
 from ..module_utils.base.task import Result, Task, run_module
-from ..module_utils.base.text import columns, some
+from ..module_utils.base.text import columns, name_list
 from ..module_utils.kube.connection import connect
 from ..module_utils.nodes.hardware_labels import MANAGER_LABELS, architecture_of, has_own_type, identify, labels_for
 from ..module_utils.nodes.node import NpuNode
-from ..module_utils.nodes.patch import NodeWish, parse_label_wishes
+from ..module_utils.nodes.patch import DesiredNode, parse_labels
 from ..module_utils.npu.hardware import ACCELERATOR_TYPE, MODEL_NAMES, Model, model_named
 from ..module_utils.workflows.nodes import add_holders, change_nodes, changes_as_result, read_nodes, require_known
 
@@ -110,7 +110,7 @@ def models_of(given: list[Result], nodes: dict[str, NpuNode]) -> dict[str, Model
             unknown.append(f"{name} ({error})")
     if unknown:
         raise InputError(
-            f"Cannot tell the hardware of {some(unknown)}. No node was changed. "
+            f"Cannot tell the hardware of {name_list(unknown)}. No node was changed. "
             f"Set node_labels_hardware for it to one of: {', '.join(MODEL_NAMES)}."
         )
     return models
@@ -142,17 +142,17 @@ def run(task: Task) -> Result:
     rows = []
     for one in given:
         name, facts = one["name"], one["facts"] or {}
-        own = parse_label_wishes(one["labels"], False, f"labels of {name}")
+        own = parse_labels(one["labels"], False, f"labels of {name}")
         labels = {**wanted.get(name, {}), **labels_for(nodes[name], models[name], facts), **own}
         wanted[name] = {key: value for key, value in labels.items() if value is not None}
         rows.append(row_of(nodes[name], models[name], facts))
-    changes = change_nodes(client, {name: NodeWish(labels) for name, labels in wanted.items()}, task.check_mode)
+    changes = change_nodes(client, {name: DesiredNode(labels) for name, labels in wanted.items()}, task.check_mode)
     table = columns([_HEADINGS, *(["-" if cell is None else str(cell) for cell in row.values()] for row in rows)])
     return {**changes_as_result(changes), "nodes": rows, "table": table}
 
 
 def main() -> None:
-    run_module(DiscreetModule(**ARGUMENTS), run)
+    run_module(RedactingModule(**ARGUMENTS), run)
 
 
 if __name__ == "__main__":

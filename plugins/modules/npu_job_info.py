@@ -114,13 +114,13 @@ nodes:
 from ..module_utils.base.argument_specs import NPU_JOB_INFO_OPTIONS
 from ..module_utils.base.errors import InputError
 from ..module_utils.base.option_values import require_range
-from ..module_utils.base.redaction import DiscreetModule
+from ..module_utils.base.redaction import RedactingModule
 from ..module_utils.base.secret.known import secrets_in
 from ..module_utils.base.task import Result, Task, run_module
 from ..module_utils.kube.connection import connect
 from ..module_utils.verify.checks import as_result
 from ..module_utils.verify.job import LogRules
-from ..module_utils.workflows.jobs.card_holders import Census
+from ..module_utils.workflows.jobs.card_holders import CardHolders
 from ..module_utils.workflows.jobs.find import find_job, find_service
 from ..module_utils.workflows.verify.job import check_jobs, check_whole_service
 
@@ -138,25 +138,25 @@ def run(task: Task) -> Result:
     require_range(params["max_restarts"], "max_restarts", 0, 1_000_000)
     rules = LogRules.parse(params["expect_log"], params["forbid_log"], params["log_lines"])
     client = connect(task)
-    census = Census(client)
+    card_holders = CardHolders(client)
     if job_id:
         views = find_service(client, namespace, job_id)
-        census.take()
+        card_holders.take()
     else:
         namespace = namespace or "default"
-        views = find_job(client, namespace, params["name"], params["kind"], census)
+        views = find_job(client, namespace, params["name"], params["kind"], card_holders)
     if not views:
         wanted = f"with the job id {job_id}" if job_id else f"named {params['name']}"
         where = f"namespace {namespace}" if namespace else "any namespace"
         raise InputError(f"There is no job {wanted} in {where}. Check the name and the namespace.")
     task.secrets.update(secrets_in([view.job for view in views]))
-    checks, told = check_jobs(client, views, census, rules, params["max_restarts"])
+    checks, told = check_jobs(client, views, card_holders, rules, params["max_restarts"])
     checks += check_whole_service(client, views) if job_id else []
     return {"changed": False, **told, **as_result(checks, params["skip"])}
 
 
 def main() -> None:
-    run_module(DiscreetModule(**ARGUMENTS), run)
+    run_module(RedactingModule(**ARGUMENTS), run)
 
 
 if __name__ == "__main__":

@@ -101,10 +101,10 @@ from ..module_utils.base.argument_specs import NPU_JOB_LOGS_OPTIONS
 from ..module_utils.base.errors import InputError, NpuOpsError
 from ..module_utils.base.option_values import parse_size
 from ..module_utils.base.ownership import new_run_id
-from ..module_utils.base.redaction import DiscreetModule
+from ..module_utils.base.redaction import RedactingModule
 from ..module_utils.base.secret.known import secrets_in
 from ..module_utils.base.task import Result, Task, run_module
-from ..module_utils.base.text import some
+from ..module_utils.base.text import name_list
 from ..module_utils.jobs.log_mounts import log_folder_of, log_root_of
 from ..module_utils.kube.connection import connect
 from ..module_utils.logs.archive import Packing
@@ -166,7 +166,7 @@ def run(task: Task, fetch: Callable[[Result, Task, str], list[str]] | None = Non
                 packing.left_out += save_from_cluster(client, views, kept, f"{scratch}/cluster", has_console)
                 packing.add_folder(f"{scratch}/cluster", "")
             if not packing.entries:
-                raise NpuOpsError(f"Found no log of {name}: {some(packing.left_out)}")
+                raise NpuOpsError(f"Found no log of {name}: {name_list(packing.left_out)}")
             with open(os.open(f"{scratch}/archive", os.O_WRONLY | os.O_CREAT, 0o600), "wb") as file:
                 packing.write(file, name, room, task.secrets, task.progress, scratch)
             os.replace(f"{scratch}/archive", archive)
@@ -176,7 +176,7 @@ def run(task: Task, fetch: Callable[[Result, Task, str], list[str]] | None = Non
 
 
 def main() -> None:
-    run_module(DiscreetModule(**ARGUMENTS), run)
+    run_module(RedactingModule(**ARGUMENTS), run)
 
 
 if __name__ == "__main__":

@@ -67,7 +67,7 @@ import tempfile
 from ..module_utils.base.argument_specs import NPU_LOG_PACK_OPTIONS
 from ..module_utils.base.errors import NpuOpsError
 from ..module_utils.base.option_values import parse_size
-from ..module_utils.base.redaction import DiscreetModule
+from ..module_utils.base.redaction import RedactingModule
 from ..module_utils.base.task import Result, Task, run_module
 from ..module_utils.logs.archive import Packing, split
 from ..module_utils.logs.layout import absolute_folder, folder_name
@@ -96,7 +96,7 @@ def run(task: Task) -> Result:
 
 
 def main() -> None:
-    run_module(DiscreetModule(**ARGUMENTS), run)
+    run_module(RedactingModule(**ARGUMENTS), run)
 
 
 if __name__ == "__main__":

@@ -86,10 +86,10 @@ changed_nodes:
 
 from ..module_utils.base.argument_specs import NPU_NODE_LABELS_OPTIONS
 from ..module_utils.base.option_values import require_distinct
-from ..module_utils.base.redaction import DiscreetModule
+from ..module_utils.base.redaction import RedactingModule
 from ..module_utils.base.task import Result, Task, run_module
 from ..module_utils.kube.connection import connect
-from ..module_utils.nodes.patch import NodeWish, parse_label_wishes, parse_taint
+from ..module_utils.nodes.patch import DesiredNode, parse_labels, parse_taint
 from ..module_utils.workflows.nodes import change_nodes, changes_as_result
 
 ARGUMENTS = {
@@ -100,35 +100,35 @@ ARGUMENTS = {
 }
 
 
-def wishes_from(params: Result) -> dict[str, NodeWish]:
+def desired_nodes_from(params: Result) -> dict[str, DesiredNode]:
     remove = params["state"] == "absent"
     own = {
-        name: parse_label_wishes(labels, remove, f"labels_by_node.{name}")
+        name: parse_labels(labels, remove, f"labels_by_node.{name}")
         for name, labels in (params["labels_by_node"] or {}).items()
     }
-    wishes = {name: NodeWish(labels) for name, labels in own.items()}
+    desired_nodes = {name: DesiredNode(labels) for name, labels in own.items()}
     if params["nodes"] is not None:
         names = [name.strip() for name in params["nodes"]]
         require_distinct(names, "nodes")
-        shared = parse_label_wishes(params["labels"], remove, "labels")
+        shared = parse_labels(params["labels"], remove, "labels")
         taints = [parse_taint(taint, None if remove else "NoSchedule") for taint in params["taints"] or []]
         for name in names:
-            wishes[name] = NodeWish(
+            desired_nodes[name] = DesiredNode(
                 labels={**shared, **own.get(name, {})},
                 taints=[] if remove else taints,
                 without_taints=taints if remove else [],
                 cordoned=params["cordoned"],
             )
-    return wishes
+    return desired_nodes
 
 
 def run(task: Task) -> Result:
-    wishes = wishes_from(task.params)
-    return changes_as_result(change_nodes(connect(task), wishes, task.check_mode))
+    desired_nodes = desired_nodes_from(task.params)
+    return changes_as_result(change_nodes(connect(task), desired_nodes, task.check_mode))
 
 
 def main() -> None:
-    run_module(DiscreetModule(**ARGUMENTS), run)
+    run_module(RedactingModule(**ARGUMENTS), run)
 
 
 if __name__ == "__main__":

@@ -101,7 +101,7 @@ fields:
 """
 
 from ..module_utils.base.argument_specs import VOLCANO_JOB_OPTIONS
-from ..module_utils.base.redaction import DiscreetModule
+from ..module_utils.base.redaction import RedactingModule
 from ..module_utils.base.task import Result, Task, run_module
 from ..module_utils.jobs.volcano import VOLCANO_JOB
 from ..module_utils.workflows.jobs.task import job_arguments, run_job_task
@@ -114,7 +114,7 @@ def run(task: Task) -> Result:
 
 
 def main() -> None:
-    run_module(DiscreetModule(**ARGUMENTS), run)
+    run_module(RedactingModule(**ARGUMENTS), run)
 
 
 if __name__ == "__main__":

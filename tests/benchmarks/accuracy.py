@@ -15,7 +15,7 @@ sys.path.insert(0, str(Path(__file__).resolve().parents[2] / ".collections"))
 
 from ansible_collections.npuops.ascend.plugins.plugin_utils.diagnosis.search import Search
 from lab.simulator.fabric import Traffic
-from tests.support import rival_schemes as accuracy_rivals
+from tests.support import rival_schemes
 from tests.support.scoring import Score
 from tests.support.simulated_runs import SIZES, Conditions, draw_cluster, measure, run_search
 
@@ -57,7 +57,7 @@ def score_cluster(seed, conditions, with_rivals):
     cluster = draw_cluster(seed, conditions)
     scores = {"Ours": Score()}
     scores["Ours"].add_conclusion(cluster, run_search(cluster).conclusion())
-    rivals = [accuracy_rivals.dlrover, accuracy_rivals.cluster_health_scanner, accuracy_rivals.all_pairs]
+    rivals = [rival_schemes.dlrover, rival_schemes.cluster_health_scanner, rival_schemes.all_pairs]
     for name, rival in zip(SCHEMES[1:], rivals[: 2 + (len(cluster.nodes) <= ALL_PAIRS_LARGEST)], strict=False):
         if with_rivals:
             blamed, rounds = rival(cluster.fresh())

@@ -130,7 +130,7 @@ def test_running_is_not_ready(lab):
     assert play["ready"]["failed"] and "running but not ready" in play["ready"]["msg"]
 
 
-def test_companions_go_with_the_job_and_other_peoples_objects_stay(lab, tmp_path):
+def test_related_objects_go_with_the_job_and_other_peoples_objects_stay(lab, tmp_path):
     lab.create("configmaps", {"metadata": {"name": "theirs"}, "data": {"a": "1"}})
     task = {"name": "a", "replicas": 1, "template": {"spec": {"containers": [npu_container(lab, 1)]}}}
     manifest = {"apiVersion": "batch.volcano.sh/v1alpha1", "kind": "Job", "spec": {"tasks": [task]}}

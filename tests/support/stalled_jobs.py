@@ -6,7 +6,7 @@ from ansible_collections.npuops.ascend.plugins.module_utils.jobs.health import J
 from ansible_collections.npuops.ascend.plugins.module_utils.jobs.pods import in_rank_order
 from ansible_collections.npuops.ascend.plugins.module_utils.jobs.volcano import VOLCANO_JOB
 from ansible_collections.npuops.ascend.plugins.module_utils.kube.client import ApiError
-from ansible_collections.npuops.ascend.plugins.module_utils.workflows.jobs.evidence import Inquiry
+from ansible_collections.npuops.ascend.plugins.module_utils.workflows.jobs.evidence import EvidenceReader
 from ansible_collections.npuops.ascend.plugins.module_utils.workflows.jobs.wait import why_never_placed
 from ansible_collections.npuops.ascend.plugins.module_utils.workflows.verify.job import _cause
 
@@ -48,11 +48,11 @@ class Cluster:
 
     def explained(self):
         """As npu_job_info says it."""
-        return _cause(self, Inquiry(self), self.view, named=False)
+        return _cause(self, EvidenceReader(self), self.view, named=False)
 
     def stops(self, wait_for_npus=True, waited=3):
         """Why volcano_job stops waiting, if it does."""
-        return why_never_placed(Inquiry(self, count_holders=not wait_for_npus), self.view, waited, wait_for_npus)
+        return why_never_placed(EvidenceReader(self, count_holders=not wait_for_npus), self.view, waited, wait_for_npus)
 
 
 def node(name, npus=8, labels=None, spec=None, **allocatable):

@@ -13,7 +13,7 @@ from .secret.masking import masked
 _DOCUMENTS = ("definition", "kubeconfig", "env", "pod_template")
 
 
-class DiscreetModule(AnsibleModule):
+class RedactingModule(AnsibleModule):
     """AnsibleModule writes the options to the host's syslog, echoes a wrong one, and returns them all for -vvv."""
 
     params: dict[str, Any]

@@ -48,7 +48,7 @@ def _shortened(line: str) -> str:
     return line[: _LONGEST_QUOTED_LINE + 1].rpartition(" ")[0] or line[:_LONGEST_QUOTED_LINE]
 
 
-def some(names: Iterable[object], limit: int = 8) -> str:
+def name_list(names: Iterable[object], limit: int = 8) -> str:
     """List names in a message that stays readable when there are a thousand."""
     listed = [str(name) for name in names]
     shown = ", ".join(listed[:limit])

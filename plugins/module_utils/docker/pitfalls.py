@@ -7,7 +7,7 @@ from typing import Any, Mapping, Sequence
 
 from ..base.errors import InputError
 from ..base.option_values import parse_environment, parse_npu_ids
-from ..base.text import some
+from ..base.text import name_list
 
 _VISIBLE = "ASCEND_RT_VISIBLE_DEVICES"
 _DEVICE_ID = "ASCEND_DEVICE_ID"
@@ -22,7 +22,7 @@ def container_warnings(options: Mapping[str, Any], npus: Sequence[int], on_host:
     if _FOR_RUNTIME in env and not _names_these(env[_FOR_RUNTIME], npus):
         warnings.append(
             f"{_FOR_RUNTIME} is {env[_FOR_RUNTIME]!r}, but npus decides which cards the container gets: "
-            f"{some(npus, 16)}. Leave the variable out."
+            f"{name_list(npus, 16)}. Leave the variable out."
         )
     if options["share"] and _PORTS not in env:
         warnings.append(
@@ -56,7 +56,7 @@ def id_warnings(env: Mapping[str, str], given: Sequence[int], seen: Sequence[int
             cause = "a privileged container sees all the host's cards"
         else:
             cause = "CANN numbers the cards in the container from 0"
-        numbering = some((f"physical NPU {seen[number]} is number {number}" for number in right), 16)
+        numbering = name_list((f"physical NPU {seen[number]} is number {number}" for number in right), 16)
         warnings.append(f"{setting}, but {cause}: {numbering}. Give those numbers, or the program will miss its cards.")
     return warnings
 

@@ -6,7 +6,7 @@ import re
 from dataclasses import replace
 from typing import Any, Sequence
 
-from ..base.text import clean, last_lines, some
+from ..base.text import clean, last_lines, name_list
 from .collective import Collective
 from .failures import ABSENCE, DEVICE, ENDING, SYMPTOM, find_failure
 from .result import CHECK_FAILED, CUT_OFF, HANG, HCCL_ERROR, LAUNCH_ERROR, PASSED, Outcome, Row
@@ -83,7 +83,7 @@ def with_ranks_named(outcome: Outcome, hosts: Sequence[str], cards: Sequence[int
     places = locate_ranks(outcome.failed_ranks, hosts, cards)
     if not places:
         return outcome
-    named = some((f"{place['node']} NPU {place['npu']} (rank {place['rank']})" for place in places), 4)
+    named = name_list((f"{place['node']} NPU {place['npu']} (rank {place['rank']})" for place in places), 4)
     return replace(outcome, reason=f"{outcome.reason} It reached {named}, which need not have caused it.")
 
 

@@ -7,7 +7,7 @@ from dataclasses import asdict, dataclass
 from typing import Any, Sequence
 
 from ..base.errors import InputError
-from ..base.text import some
+from ..base.text import name_list
 from ..docker.references import registry_of
 from ..npu.hardware import FAMILIES, Family, model_named
 from .installers import Installer, architecture, read_name
@@ -46,7 +46,7 @@ _CHIPS = {family.kernels.lower(): family for family in FAMILIES}
 
 
 @dataclass(frozen=True)
-class Wishes:
+class ImageOptions:
     name: str
     base: str
     tag: str | None = None
@@ -57,40 +57,40 @@ class Wishes:
     packages: Sequence[str] = ()
 
 
-def plan_images(paths: Sequence[str], architectures: Sequence[str], wishes: Wishes) -> list[dict[str, Any]]:
+def plan_images(paths: Sequence[str], architectures: Sequence[str], options: ImageOptions) -> list[dict[str, Any]]:
     """One plan for each architecture, all with one tag."""
-    _require(wishes.name, _REPOSITORY, "name", "registry.example.com/npu/hccl-test, in lower case and with no tag")
-    _require(wishes.base, _IMAGE, "base", "ubuntu:22.04")
-    _require(wishes.tag or "none", _TAG, "tag", "8.0.rc2-910b")
-    for package in wishes.packages:
+    _require(options.name, _REPOSITORY, "name", "registry.example.com/npu/hccl-test, in lower case and with no tag")
+    _require(options.base, _IMAGE, "base", "ubuntu:22.04")
+    _require(options.tag or "none", _TAG, "tag", "8.0.rc2-910b")
+    for package in options.packages:
         _require(package, r"[A-Za-z0-9][A-Za-z0-9+._-]*", "package", "tzdata")
     wanted = [architecture(name) for name in architectures]
     if not wanted or len(set(wanted)) < len(wanted) or set(wanted) - {"x86_64", "aarch64"}:
         raise InputError(
-            f"The build hosts are {some(wanted) or 'missing'}. Name one x86_64 host, one aarch64, or both."
+            f"The build hosts are {name_list(wanted) or 'missing'}. Name one x86_64 host, one aarch64, or both."
         )
 
     installers = list({found.name: found for found in map(read_name, paths) if found}.values())
-    plans = [_plan(installers, arch, wishes) for arch in wanted]
+    plans = [_plan(installers, arch, options) for arch in wanted]
     if len({(plan["cann_version"], plan["chip"]) for plan in plans}) > 1:
-        found = some(f"{plan['cann_version']} for {plan['chip']} on {plan['architecture']}" for plan in plans)
+        found = name_list(f"{plan['cann_version']} for {plan['chip']} on {plan['architecture']}" for plan in plans)
         raise InputError(f"One tag cannot hold different CANN packages: {found}. Give the same for each architecture.")
     return plans
 
 
-def _plan(installers: list[Installer], arch: str, wishes: Wishes) -> dict[str, Any]:
-    family = model_named(wishes.model).family if wishes.model else None
-    vendor = _VENDOR_TAG.search(wishes.base)
+def _plan(installers: list[Installer], arch: str, options: ImageOptions) -> dict[str, Any]:
+    family = model_named(options.model).family if options.model else None
+    vendor = _VENDOR_TAG.search(options.base)
     cann: list[Installer] = []
-    if wishes.base_has_cann or (wishes.base_has_cann is None and vendor):
-        version, chip = _cann_of_base(wishes, family)
+    if options.base_has_cann or (options.base_has_cann is None and vendor):
+        version, chip = _cann_of_base(options, family)
     else:
-        cann = _cann_installers(installers, arch, wishes.cann_version, family)
+        cann = _cann_installers(installers, arch, options.cann_version, family)
         version, chip = cann[0].version, cann[1].chip
-    mpi, mpi_source, mpi_options = _mpi(installers, wishes.mpi, _CHIPS.get((chip or "").lower()))
+    mpi, mpi_source, mpi_options = _mpi(installers, options.mpi, _CHIPS.get((chip or "").lower()))
     python = _only(_of_kind(installers, "python"), "Python archive", "Keep one.") if cann else None
 
-    runtime = [*_RUNTIME, *(f":{package}:{package}" for package in wishes.packages)]
+    runtime = [*_RUNTIME, *(f":{package}:{package}" for package in options.packages)]
     build = list(_COMPILER)
     if cann:
         runtime += _PYTHON_LIBRARIES if python else _PYTHON
@@ -101,11 +101,11 @@ def _plan(installers: list[Installer], arch: str, wishes: Wishes) -> dict[str, A
         runtime.append(_MPI[mpi])
         build.append(_MPI_HEADERS[mpi])
     return {
-        "name": wishes.name,
-        "registry": registry_of(wishes.name),
-        "tag": wishes.tag or "-".join(filter(None, (version, chip))).lower() or "latest",
+        "name": options.name,
+        "registry": registry_of(options.name),
+        "tag": options.tag or "-".join(filter(None, (version, chip))).lower() or "latest",
         "architecture": arch,
-        "base": wishes.base,
+        "base": options.base,
         "cann_version": version,
         "chip": chip,
         "cann": [installer.name for installer in cann],
@@ -119,17 +119,17 @@ def _plan(installers: list[Installer], arch: str, wishes: Wishes) -> dict[str, A
     }
 
 
-def _cann_of_base(wishes: Wishes, family: Family | None) -> tuple[str | None, str | None]:
-    vendor = _VENDOR_TAG.search(wishes.base)
+def _cann_of_base(options: ImageOptions, family: Family | None) -> tuple[str | None, str | None]:
+    vendor = _VENDOR_TAG.search(options.base)
     if not vendor:
-        return wishes.cann_version, family.kernels if family else None
+        return options.cann_version, family.kernels if family else None
     version, chip = vendor.group("version", "chip")
     if family and chip.lower() != family.kernels.lower():
         raise InputError(
-            f"The base {wishes.base} is for {chip}, but the model needs {family.kernels}. Choose that one."
+            f"The base {options.base} is for {chip}, but the model needs {family.kernels}. Choose that one."
         )
-    if wishes.cann_version and wishes.cann_version.lower() != version.lower():
-        raise InputError(f"The base {wishes.base} has CANN {version}, not {wishes.cann_version}. Make them agree.")
+    if options.cann_version and options.cann_version.lower() != version.lower():
+        raise InputError(f"The base {options.base} has CANN {version}, not {options.cann_version}. Make them agree.")
     return version, chip
 
 
@@ -142,7 +142,7 @@ def _cann_installers(found: list[Installer], arch: str, version: str | None, fam
         ]
 
     def listed(kind: str) -> str:
-        return some(installer.name for installer in _of_kind(found, kind)) or "none"
+        return name_list(installer.name for installer in _of_kind(found, kind)) or "none"
 
     toolkit = _only(fitting("toolkit", version), "CANN toolkit", "Choose with hccl_image_cann_version.")
     if not toolkit:
@@ -197,7 +197,7 @@ def _of_kind(installers: list[Installer], kind: str) -> list[Installer]:
 
 def _only(candidates: list[Installer], what: str, advice: str) -> Installer | None:
     if len(candidates) > 1:
-        raise InputError(f"More than one {what} fits: {some(each.name for each in candidates)}. {advice}")
+        raise InputError(f"More than one {what} fits: {name_list(each.name for each in candidates)}. {advice}")
     return candidates[0] if candidates else None
 
 

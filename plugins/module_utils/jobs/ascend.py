@@ -11,7 +11,7 @@ from ..base.option_values import require_range
 from . import kind as states
 from .dollars import keep_dollars
 from .kind import JobKind, Role
-from .mindcluster import FAULT_RETRIES, equip
+from .mindcluster import FAULT_RETRIES, apply_ascend_options
 from .names import LONGEST_NAME
 from .overlay import overlaid
 from .pod_template import build_template, check_template, npu_count, npus_of, one_pod_per_node
@@ -49,7 +49,7 @@ class AscendJob(JobKind):
         if {"app", "jobID"} <= set(template["metadata"]["labels"]):
             raise InputError("With the labels app and jobID, the operator sets no training variables. Remove one.")
         metadata = {"name": name, "labels": {**template["metadata"]["labels"], "framework": framework}}
-        companions = equip(options, metadata, template, trains=True)
+        related = apply_ascend_options(options, metadata, template, trains=True)
         template["spec"]["containers"][0]["ports"] = [{"name": "ascendjob-port", "containerPort": 2222}]
         if framework == "mindspore" and options.get("one_pod_per_node"):
             template["spec"]["affinity"] = one_pod_per_node({self.job_label: name, f"{_PREFIX}replica-type": "worker"})
@@ -60,7 +60,7 @@ class AscendJob(JobKind):
             roles = {"Scheduler": (int(not alone), _without_npus(template)), WORKER: (replicas, template)}
         else:
             roles = {LEADERS[framework]: (1, template), WORKER: (replicas - 1, template)}
-        return [*companions, self.manifest(metadata, roles, "Never", options)]
+        return [*related, self.manifest(metadata, roles, "Never", options)]
 
     def manifest(
         self, metadata: Object, roles: Mapping[str, tuple[int, Object]], restart: str, options: Mapping[str, Any]

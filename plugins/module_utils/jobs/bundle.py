@@ -17,8 +17,8 @@ from .mindcluster import RANK_TABLE_PREFIX
 from .names import require_dns_label, require_object_name
 from .pod_template import text_labels
 
-# On a job: its companions, as Kind/name. On a companion: the job that it was created for.
-COMPANIONS = "npuops.ascend/companions"
+# On a job: its related objects, as Kind/name. On each of those: the job that it was created for.
+RELATED_OBJECTS = "npuops.ascend/companions"
 CREATED_FOR = "npuops.ascend/job"
 # Others, such as a namespace, a queue or a claim, may hold data or serve other jobs, and so outlive this one.
 REMOVED_WITH_JOB = ("ConfigMap", "Secret", "Service")
@@ -27,7 +27,7 @@ REMOVED_WITH_JOB = ("ConfigMap", "Secret", "Service")
 @dataclass(frozen=True)
 class Bundle:
     job: Object
-    companions: Sequence[Object] = ()
+    related: Sequence[Object] = ()
 
 
 def bundle_from(kind: JobKind, documents: Sequence[Any], name: str | None, namespace: str | None) -> Bundle:
@@ -56,22 +56,22 @@ def bundle_from(kind: JobKind, documents: Sequence[Any], name: str | None, names
     if kind.priority_class(job):
         require_object_name(kind.priority_class(job), "The priority class")
 
-    companions = [one for one in objects if one is not job]
-    _rename_rank_table(kind, job, companions, written_name)
-    for companion in companions:
-        require_object_name(companion["metadata"].get("name"), f"The {companion['kind']}")
-        if companion["metadata"].get("namespace") in (None, written_namespace):
-            companion["metadata"]["namespace"] = metadata["namespace"]
-        _encode_data(companion)
+    related = [one for one in objects if one is not job]
+    _rename_rank_table(kind, job, related, written_name)
+    for related_object in related:
+        require_object_name(related_object["metadata"].get("name"), f"The {related_object['kind']}")
+        if related_object["metadata"].get("namespace") in (None, written_namespace):
+            related_object["metadata"]["namespace"] = metadata["namespace"]
+        _encode_data(related_object)
     removable = [
         f"{one['kind']}/{one['metadata']['name']}"
-        for one in companions
+        for one in related
         if one["kind"] in REMOVED_WITH_JOB and one["metadata"]["namespace"] == metadata["namespace"]
     ]
     if removable:
-        mapping_at(metadata, "annotations", "metadata")[COMPANIONS] = ",".join(removable)
+        mapping_at(metadata, "annotations", "metadata")[RELATED_OBJECTS] = ",".join(removable)
     # A namespace must exist before the things in it.
-    return Bundle(job, sorted(companions, key=lambda one: one["kind"] != "Namespace"))
+    return Bundle(job, sorted(related, key=lambda one: one["kind"] != "Namespace"))
 
 
 def require_job_name(name: Any, namespace: Any) -> None:
@@ -105,10 +105,10 @@ def as_applied(live: Object) -> Bundle:
     return Bundle(manifest)
 
 
-def _rename_rank_table(kind: JobKind, job: Object, companions: Sequence[Object], written_name: Any) -> None:
+def _rename_rank_table(kind: JobKind, job: Object, related: Sequence[Object], written_name: Any) -> None:
     """The operator fills in only the ConfigMap that is named after the job."""
     old, new = f"{RANK_TABLE_PREFIX}{written_name}", RANK_TABLE_PREFIX + job["metadata"]["name"]
-    naming = [one["metadata"] for one in companions if one["kind"] == "ConfigMap"]
+    naming = [one["metadata"] for one in related if one["kind"] == "ConfigMap"]
     naming += [
         volume.get("configMap") for role in kind.roles(job) for volume in dig(role.template, "spec", "volumes") or []
     ]
@@ -130,15 +130,15 @@ def _checked(document: Any) -> Object:
     return manifest_of(document)
 
 
-def _encode_data(companion: Object) -> None:
+def _encode_data(related_object: Object) -> None:
     """Write data as the server will store it, so that it can be compared."""
-    where = companion["kind"]
-    if where == "ConfigMap" and companion.get("data"):
-        written = mapping_at(companion, "data", where).items()
-        companion["data"] = {str(key): as_text(value, f"{where}.data.{key}") for key, value in written}
-    if where == "Secret" and companion.get("stringData"):
-        for key, value in mapping_at(companion, "stringData", where).items():
+    where = related_object["kind"]
+    if where == "ConfigMap" and related_object.get("data"):
+        written = mapping_at(related_object, "data", where).items()
+        related_object["data"] = {str(key): as_text(value, f"{where}.data.{key}") for key, value in written}
+    if where == "Secret" and related_object.get("stringData"):
+        for key, value in mapping_at(related_object, "stringData", where).items():
             if isinstance(value, (dict, list)):
                 raise InputError(f"Secret.stringData.{key} must be text. Quote it.")
-            mapping_at(companion, "data", where)[key] = base64.b64encode(as_text(value, key).encode()).decode()
-        del companion["stringData"]
+            mapping_at(related_object, "data", where)[key] = base64.b64encode(as_text(value, key).encode()).decode()
+        del related_object["stringData"]

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from typing import Sequence
 
 from ..base.fields import Object, dig
-from ..base.text import some
+from ..base.text import name_list
 from . import kind as states
 from .kind import JobKind
 from .pods import Trouble, first_trouble, is_leaving, is_ready, phase_of, summary
@@ -80,7 +80,7 @@ class JobView:
         ready = sum(map(is_ready, self.pods))
         told = f"phase {self.kind.phase(self.job) or 'not set'}, {ready} of {self.replicas} pods ready"
         behind = [_pod_state(pod) for pod in self.pods if not is_ready(pod) and not _succeeded(pod)]
-        return f"{told}; {some(behind, 3)}" if behind else told
+        return f"{told}; {name_list(behind, 3)}" if behind else told
 
 
 def _succeeded(pod: Object) -> bool:

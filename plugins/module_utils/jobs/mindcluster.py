@@ -28,7 +28,7 @@ def rank_table_map(job_name: str, labels: Mapping[str, str]) -> Object:
     return {"apiVersion": "v1", "kind": "ConfigMap", "metadata": metadata, "data": {RANK_TABLE_KEY: INITIALIZING}}
 
 
-def equip(options: Mapping[str, Any], metadata: Object, template: Object, trains: bool) -> list[Object]:
+def apply_ascend_options(options: Mapping[str, Any], metadata: Object, template: Object, trains: bool) -> list[Object]:
     """Apply the Ascend short options to a job's metadata and its pod template. Returns the objects that they need."""
     labels, npus = metadata["labels"], options.get("npus") or 0
     targeting = targeting_in(options)

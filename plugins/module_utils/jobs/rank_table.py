@@ -9,7 +9,7 @@ from collections import Counter
 from typing import Any, Sequence
 
 from ..base.fields import Object, dig
-from ..base.text import clean, some
+from ..base.text import clean, name_list
 from .pod_template import npu_count, npus_of
 
 _CONFIGURATIONS = (
@@ -87,7 +87,7 @@ def _numbering_problem(ranks: Sequence[Object], pods: Sequence[Object]) -> str |
         return f"lists {len(ranks)} NPUs, but the pods have {npus}"
     listed = {str(rank.get("rank_id")) for rank in ranks}
     missing = [rank for rank in range(npus) if str(rank) not in listed]
-    return f"lacks rank {some(missing)}" if missing else None
+    return f"lacks rank {name_list(missing)}" if missing else None
 
 
 def _why_addresses_are_needed(table: Object, pods: Sequence[Object]) -> str | None:
@@ -123,7 +123,7 @@ def _address_problem(devices: Sequence[Object], why_needed: str | None) -> str |
                 return f"has the address {address} twice"
             seen.add(address)
     if without and why_needed:
-        return f"has no address for rank {some(without)}, but {why_needed} HCCL needs one for RoCE. {_ADVICE}"
+        return f"has no address for rank {name_list(without)}, but {why_needed} HCCL needs one for RoCE. {_ADVICE}"
     return None
 
 
@@ -171,4 +171,4 @@ def _unlisted_cards(devices: Sequence[Object], pods: Sequence[Object], keys: Seq
 def _stale_pod_addresses(servers: Sequence[Object], pods: Sequence[Object]) -> str | None:
     listed = {str(server["container_ip"]) for server in servers if server.get("container_ip")}
     gone = listed - {dig(pod, "status", "podIP") for pod in pods}
-    return f"names {some(sorted(gone))}, which is no pod's address" if gone else None
+    return f"names {name_list(sorted(gone))}, which is no pod's address" if gone else None

@@ -9,7 +9,7 @@ from ..base.fields import Object, count_at, dig, mapping_at, mappings_at
 from . import kind as states
 from .dollars import keep_dollars
 from .kind import JobKind, Role
-from .mindcluster import equip
+from .mindcluster import apply_ascend_options
 from .names import LONGEST_NAME, require_dns_label
 from .overlay import overlaid
 from .pod_template import build_template, check_template
@@ -47,7 +47,7 @@ class VolcanoJob(JobKind):
         framework = options.get("framework")
         if framework:
             metadata["labels"]["framework"] = framework
-        companions = equip(options, metadata, template, trains=bool(framework))
+        related = apply_ascend_options(options, metadata, template, trains=bool(framework))
         template = overlaid(template, options.get("pod_template"))
         plugins = options.get("plugins") or (["env", "svc"] if framework else {})
         if isinstance(plugins, (str, list)):
@@ -63,7 +63,7 @@ class VolcanoJob(JobKind):
             "tasks": [{"name": "worker", "replicas": 1 if replicas is None else replicas, "template": template}],
         }
         spec = {key: value for key, value in spec.items() if value}
-        return [*companions, {"apiVersion": self.api_version, "kind": self.kind, "metadata": metadata, "spec": spec}]
+        return [*related, {"apiVersion": self.api_version, "kind": self.kind, "metadata": metadata, "spec": spec}]
 
     def complete(self, job: Object) -> None:
         spec = mapping_at(job, "spec", "Job")

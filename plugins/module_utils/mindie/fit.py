@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Sequence
 
 from ..base.fields import Object
-from ..base.text import counted, some
+from ..base.text import counted, name_list
 from ..jobs.ascend import ASCEND_JOB
 from ..jobs.pod_template import npu_count
 from ..nodes.node import NpuNode
@@ -30,7 +30,7 @@ def misfit(jobs: Sequence[Object], nodes: Sequence[NpuNode], family: Family) -> 
         ]
         chosen = sorted((node.name for node in usable if free[node.name] >= npus), key=free.__getitem__)[:pods]
         if len(chosen) < pods:
-            told = some(f"{node.name} {node.free}" for node in sorted(usable, key=lambda node: -node.free))
+            told = name_list(f"{node.name} {node.free}" for node in sorted(usable, key=lambda node: -node.free))
             return (
                 f"The service does not fit: {name} needs {counted(pods, 'node')} with {npus} free NPUs, and "
                 f"{len(chosen)} would be left. The jobs to start need {sum(a[0] * a[1] for a in asked)} NPUs. "

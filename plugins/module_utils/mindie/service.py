@@ -47,7 +47,7 @@ class Service:
 
     @property
     def manifests(self) -> list[Object]:
-        return [*self.common, *(one for bundle in self.bundles for one in (*bundle.companions, bundle.job))]
+        return [*self.common, *(one for bundle in self.bundles for one in (*bundle.related, bundle.job))]
 
 
 def describe_service(given: Mapping[str, Any], namespace: str) -> Service:
@@ -86,11 +86,11 @@ def _bundle(options: Mapping[str, Any], release: Release, part: str, name: str, 
     identity = {JOB_ID: options["job_id"], RING: family.ring}
     labels = {**identity, "app": SERVER_APP if part in SERVERS else f"mindie-ms-{part}", "framework": "pytorch"}
     metadata: Object = {"name": name, "labels": dict(labels)}
-    companions, pods = [], own["nodes"] if part in SERVERS else own["replicas"]
+    related, pods = [], own["nodes"] if part in SERVERS else own["replicas"]
     if part in SERVERS:
         role = {DEPLOY_SERVER: _deploy_server(release, part)}
         metadata["labels"].update({**role, **FAULT_LABELS})
-        companions.append(rank_table_map(name, {**identity, **role, "mx-consumer-cim": "true"}))
+        related.append(rank_table_map(name, {**identity, **role, "mx-consumer-cim": "true"}))
         if family is A3:
             metadata["annotations"] = {
                 SP_BLOCK: str(pods * own["npus"] if own["sp_block"] is None else own["sp_block"])
@@ -107,7 +107,7 @@ def _bundle(options: Mapping[str, Any], release: Release, part: str, name: str, 
 
     roles = {"Master": (1, template(leads=True)), WORKER: (pods - 1, template(leads=False))}
     job = ASCEND_JOB.manifest(metadata, roles, "Always", options)
-    bundle = bundle_from(ASCEND_JOB, [*companions, job], None, namespace)
+    bundle = bundle_from(ASCEND_JOB, [*related, job], None, namespace)
     require_schedulable(ASCEND_JOB, bundle.job)
     for each in ASCEND_JOB.roles(bundle.job) if options["shared_logs"] else []:
         wire_pod(each.template, Storage.parse(options["shared_logs"], options["job_id"]))

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from ..base.fields import Object, dig
-from ..base.text import some
+from ..base.text import name_list
 from ..npu.device_plugin import parsed
 
 NODED_NAMESPACE = "mindx-dl"
@@ -30,7 +30,7 @@ class NodeFault:
         return self.status in _STOPPING[self.source]
 
     def told_of(self, node: str) -> str:
-        codes = f", {some(self.codes, 4)}" if self.codes else ""
+        codes = f", {name_list(self.codes, 4)}" if self.codes else ""
         return f"{node} has a fault in {_TITLES[self.source]} ({self.status}{codes})"
 
     def as_result(self) -> Object:

@@ -11,7 +11,7 @@ from ..jobs.names import label_value, require_label_key
 
 
 @dataclass(frozen=True)
-class NodeWish:
+class DesiredNode:
     labels: Mapping[str, str | None] = field(default_factory=dict)  # None removes
     annotations: Mapping[str, str | None] = field(default_factory=dict)
     taints: Sequence[Object] = ()
@@ -30,7 +30,7 @@ class NodeChange:
     after: Object
 
 
-def parse_label_wishes(labels: Any, remove: bool, option: str) -> dict[str, str | None]:
+def parse_labels(labels: Any, remove: bool, option: str) -> dict[str, str | None]:
     """From a mapping, in which null removes a label, or from a list of `key=value` or `key`."""
     if isinstance(labels, str):
         labels = [entry.strip() for entry in labels.split(",")]
@@ -53,9 +53,9 @@ def parse_taint(taint: Mapping[str, Any], default_effect: str | None) -> Object:
     return {name: content for name, content in fields.items() if content}
 
 
-def change_for(node: Object, wish: NodeWish) -> NodeChange | None:
+def change_for(node: Object, desired: DesiredNode) -> NodeChange | None:
     change = NodeChange({}, {}, {})
-    for part, wanted in (("labels", wish.labels), ("annotations", wish.annotations)):
+    for part, wanted in (("labels", desired.labels), ("annotations", desired.annotations)):
         held = node["metadata"].get(part) or {}
         differing = {key: value for key, value in wanted.items() if held.get(key) != value}
         if differing:
@@ -64,24 +64,24 @@ def change_for(node: Object, wish: NodeWish) -> NodeChange | None:
             change.after[part] = {key: value for key, value in differing.items() if value is not None}
 
     held_taints = dig(node, "spec", "taints") or []
-    taints = _taints_after(held_taints, wish)
+    taints = _taints_after(held_taints, desired)
     if taints != held_taints:
         # The list is replaced whole, so the patch must fail if someone else has changed it meanwhile.
         change.patch.setdefault("metadata", {})["resourceVersion"] = node["metadata"]["resourceVersion"]
         change.patch["spec"] = {"taints": taints}
         change.before["taints"], change.after["taints"] = held_taints, taints
-    if wish.cordoned not in (None, bool(dig(node, "spec", "unschedulable"))):
-        change.patch.setdefault("spec", {})["unschedulable"] = wish.cordoned
-        change.before["cordoned"], change.after["cordoned"] = not wish.cordoned, wish.cordoned
+    if desired.cordoned not in (None, bool(dig(node, "spec", "unschedulable"))):
+        change.patch.setdefault("spec", {})["unschedulable"] = desired.cordoned
+        change.before["cordoned"], change.after["cordoned"] = not desired.cordoned, desired.cordoned
     return change if change.patch else None
 
 
-def _taints_after(held: Sequence[Object], wish: NodeWish) -> list[Object]:
+def _taints_after(held: Sequence[Object], desired: DesiredNode) -> list[Object]:
     def same(taint: Object, named: Object) -> bool:
         return taint["key"] == named["key"] and named.get("effect") in (None, taint["effect"])
 
-    taints = [taint for taint in held if not any(same(taint, named) for named in wish.without_taints)]
-    for wanted in wish.taints:
+    taints = [taint for taint in held if not any(same(taint, named) for named in desired.without_taints)]
+    for wanted in desired.taints:
         if not any(same(taint, wanted) and taint.get("value") == wanted.get("value") for taint in taints):
             taints = [*(taint for taint in taints if not same(taint, wanted)), wanted]
     return taints

@@ -6,7 +6,7 @@ from typing import Mapping, Sequence
 
 from ..base.fields import Object
 from .node import CORDON_TAINT, NpuNode
-from .patch import NodeWish
+from .patch import DesiredNode
 
 MARKS = ["label", "taint", "cordon"]
 # The key of the label and of the taint. As an annotation it lists the marks that are ours to remove.
@@ -32,8 +32,8 @@ def quarantine_limit(nodes: Mapping[str, NpuNode], share: float, allow_one: bool
     return max(int(share * npu_nodes + 1e-9), int(allow_one))
 
 
-def unmarking(node: NpuNode) -> NodeWish:
-    return NodeWish(
+def unmarking(node: NpuNode) -> DesiredNode:
+    return DesiredNode(
         labels={FAULTY: None},
         annotations={FAULTY: None, REASON: None, RECORD: None},
         without_taints=[{"key": FAULTY}],
@@ -41,12 +41,12 @@ def unmarking(node: NpuNode) -> NodeWish:
     )
 
 
-def marking(node: NpuNode, marks: Sequence[str], notes: Mapping[str, str]) -> NodeWish:
+def marking(node: NpuNode, marks: Sequence[str], notes: Mapping[str, str]) -> DesiredNode:
     # Someone else's cordon stays theirs, so that a pass never lifts it.
     ours = [
         mark for mark in MARKS if mark in marks_on(node) or (mark in marks and not (mark == "cordon" and node.cordoned))
     ]
-    return NodeWish(
+    return DesiredNode(
         labels={FAULTY: "true"} if "label" in ours else {},
         annotations={FAULTY: ",".join(ours), **notes},
         taints=[_TAINT] if "taint" in ours else [],

@@ -7,7 +7,7 @@ from dataclasses import replace
 from typing import Sequence
 
 from ..base.errors import InputError
-from ..base.text import some
+from ..base.text import name_list
 from ..jobs.targeting import Targeting, known_model, of_model
 from ..npu.hardware import (
     ACCELERATOR_TYPE,
@@ -49,7 +49,7 @@ def choose(nodes: Sequence[NpuNode], hardware: str | None, resource: str | None)
     offering = [node for node in nodes if node.resource == resource or (node.capacity and not resource)]
     if not resource and offering and all(node.shared for node in offering):
         raise InputError(
-            f"HAMi offers the cards of {some(node.name for node in offering)} in slices, so npus would not count "
+            f"HAMi offers the cards of {name_list(node.name for node in offering)} in slices, so npus would not count "
             f"cards. To ask for slices, set resource to {offering[0].resource}."
         )
     offering = [node for node in offering if resource or not node.shared]
@@ -60,7 +60,8 @@ def choose(nodes: Sequence[NpuNode], hardware: str | None, resource: str | None)
     kinds = {_kind_of(node) for node in chosen}
     if len(kinds) > 1 and not named:
         raise InputError(
-            f"The cluster has several kinds of NPU node: {some(sorted(kinds))}. Choose one with hardware or resource."
+            f"The cluster has several kinds of NPU node: {name_list(sorted(kinds))}. "
+            "Choose one with hardware or resource."
         )
     names = {node.name for node in chosen}
     others = [node for node in offering if node.name not in names and node.resource == chosen[0].resource]

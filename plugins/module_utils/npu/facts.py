@@ -6,7 +6,7 @@ import re
 from dataclasses import dataclass
 from typing import Any, Dict, Mapping
 
-from ..base.text import last_lines, some
+from ..base.text import last_lines, name_list
 from .hardware import PCI_DEVICES, PCI_VENDOR, model_of_chips, super_pod_id
 from .hccn import ITEMS, PORT_KEYS, parse_hccn_conf, parse_ipv6, parse_item, parse_port_table
 from .smi import UnknownLayout, parse_fields, parse_info, physical_ids
@@ -42,7 +42,7 @@ class Answer:
 
 
 def assemble(answers: Mapping[str, Answer]) -> Facts:
-    """`answers` has the keys under which by_shell asks."""
+    """`answers` has the keys under which collect.py asks."""
     status, devices, problem = _devices(answers)
     ports, port_problems = _ports(answers)
     if devices is not None and not ids_with_ports(devices):
@@ -133,7 +133,7 @@ def _devices(answers: Mapping[str, Answer]) -> tuple[str, list[Facts] | None, st
     elif info.exit_code:
         return DRIVER_ERROR, devices, f"`npu-smi info` ended with exit code {info.exit_code}: its list may be partial."
     elif unlisted:
-        return OK, devices, f"npu-smi does not list NPU {some(unlisted)}, though the device file is there."
+        return OK, devices, f"npu-smi does not list NPU {name_list(unlisted)}, though the device file is there."
     return OK, devices, None
 
 
@@ -160,7 +160,7 @@ def _ports(answers: Mapping[str, Answer]) -> tuple[list[Facts] | None, list[str]
                 items["dev_info"] = numbers[number] = None
         ports.append(port)
     told = [
-        f"hccn_tool gave no {', '.join(items)} for NPU {some(numbers, 16)}: {why}"
+        f"hccn_tool gave no {', '.join(items)} for NPU {name_list(numbers, 16)}: {why}"
         for why, (items, numbers) in problems.items()
     ]
     return ports or None, told

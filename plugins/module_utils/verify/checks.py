@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Any, Mapping, Sequence
 
 from ..base.errors import InputError
-from ..base.text import columns, some
+from ..base.text import columns, name_list
 
 PASSED, FAILED, NOT_CHECKED, INCOMPLETE = "passed", "failed", "not_checked", "incomplete"
 # Of both modules, so that one list of checks to skip serves either.
@@ -26,7 +26,7 @@ class Check:
 
 
 def judged(name: str, problems: Sequence[str], otherwise: str) -> Check:
-    return Check(name, FAILED, f"{some(problems, 4).rstrip('.')}.") if problems else Check(name, PASSED, otherwise)
+    return Check(name, FAILED, f"{name_list(problems, 4).rstrip('.')}.") if problems else Check(name, PASSED, otherwise)
 
 
 def needless(name: str, reason: str) -> Check:
@@ -45,7 +45,7 @@ def unless_unread(checks: Sequence[Check], unread: Mapping[str, str]) -> list[Ch
 def as_result(checks: Sequence[Check], skip: Sequence[str]) -> dict[str, Any]:
     unknown = [name for name in skip if name not in NAMES]
     if unknown:
-        raise InputError(f"skip: there is no check {some(map(repr, unknown))}. Choose from: {', '.join(NAMES)}.")
+        raise InputError(f"skip: there is no check {name_list(map(repr, unknown))}. Choose from: {', '.join(NAMES)}.")
     checks = [needless(check.name, "Skipped.") if check.name in skip else check for check in checks]
     failed = any(check.status == FAILED for check in checks)
     return {

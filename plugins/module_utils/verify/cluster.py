@@ -7,7 +7,7 @@ from typing import Sequence
 
 from ..base.errors import InputError
 from ..base.fields import Object, dig
-from ..base.text import counted, some
+from ..base.text import counted, name_list
 from ..jobs.pods import is_leaving, is_ready, restarts_of
 from ..nodes.faults import NodeFault
 from ..nodes.hardware_labels import identify, labels_for
@@ -80,7 +80,9 @@ def check_components(pods: Sequence[Object], nodes: Sequence[NpuNode]) -> list[C
         found = of(*names)
         if any(pod["ready"] for pod in found):
             return []
-        return [f"{some(pod['name'] for pod in found)} is not ready" if found else f"no pod of {' or '.join(names)}"]
+        return [
+            f"{name_list(pod['name'] for pod in found)} is not ready" if found else f"no pod of {' or '.join(names)}"
+        ]
 
     def on_each_node(name: str) -> list[str]:
         served = {pod["node"] for pod in of(name) if pod["ready"]}
@@ -130,9 +132,9 @@ def _check_npus(states: Sequence[NodeState]) -> Check:
         for fault in state.node_faults:
             (problems if fault.stops_node else warnings).append(fault.told_of(node.name))
     if uncounted and not problems:
-        return blocked("npus", f"HAMi shares the cards of {some(uncounted)}, and has not listed them on the node.")
+        return blocked("npus", f"HAMi shares the cards of {name_list(uncounted)}, and has not listed them on the node.")
     free, capacity = sum(state.node.free for state in states), sum(state.node.capacity for state in states)
-    warning = f" Warning: {some(warnings, 4)}." if warnings else ""
+    warning = f" Warning: {name_list(warnings, 4)}." if warnings else ""
     return judged("npus", problems, f"{capacity} NPUs are allocatable, and {free} of them free.{warning}")
 
 
@@ -179,7 +181,7 @@ def _npu_problems(node: NpuNode, faults: Sequence[Object]) -> list[str]:
     if not node.ready or not node.capacity:
         return [f"{node.name} {'offers no NPU' if node.ready else 'is not ready'}"]
     if _held_back(faults):
-        return [f"{node.name} has a fault on NPU {some(_held_back(faults), 16)}"]
+        return [f"{node.name} has a fault on NPU {name_list(_held_back(faults), 16)}"]
     if node.allocatable < node.capacity:
         return [f"{node.name} can allocate only {node.allocatable} of {node.capacity} NPUs"]
     return []

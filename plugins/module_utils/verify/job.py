@@ -9,7 +9,7 @@ from typing import Mapping, Pattern, Sequence
 
 from ..base.errors import InputError
 from ..base.fields import Object
-from ..base.text import clean, counted, some
+from ..base.text import clean, counted, name_list
 from ..jobs import kind as states
 from ..jobs.health import JobView
 from ..jobs.pod_template import npu_count, npus_of
@@ -69,14 +69,14 @@ def check_pods(views: Sequence[JobView], causes: Sequence[str], most_restarts: i
 
 def check_logs(rules: LogRules, logs: Mapping[str, Findings]) -> list[Check]:
     unread = [f"{name} ({found.unread})" for name, found in logs.items() if found.unread]
-    gap = f"Could not read the log of {some(unread, 2)}." if unread else None if logs else "There is no pod."
+    gap = f"Could not read the log of {name_list(unread, 2)}." if unread else None if logs else "There is no pod."
     scope = f"the last {rules.lines} lines of the logs" if any(found.cut for found in logs.values()) else "the logs"
     having = [name for name, found in logs.items() if found.expected]
     offending = [f"{name} logged: {found.forbidden}" for name, found in logs.items() if found.forbidden is not None]
     if not rules.expect:
         expected = needless("expect_log", "No pattern was given.")
     elif having:
-        expected = Check("expect_log", PASSED, f"Found in the log of {some(having, 3)}.")
+        expected = Check("expect_log", PASSED, f"Found in the log of {name_list(having, 3)}.")
     else:
         missing = Check("expect_log", FAILED, f"`{rules.expect.pattern}` is not in {scope}.")
         expected = blocked("expect_log", gap) if gap else missing
@@ -150,7 +150,9 @@ def _given_twice(own: Sequence[tuple[str, str, list[int]]], others: Sequence[tup
         for card in cards:
             holders[node, card].add(name)
     ours = sorted({(node, card) for node, _name, cards in own for card in cards})
-    return [f"NPU {at[1]} of {at[0]} is given to {some(sorted(holders[at]))}" for at in ours if len(holders[at]) > 1]
+    return [
+        f"NPU {at[1]} of {at[0]} is given to {name_list(sorted(holders[at]))}" for at in ours if len(holders[at]) > 1
+    ]
 
 
 def _compiled(pattern: str | None, option: str) -> Pattern[str] | None:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Sequence
 
 from ..base.fields import dig
-from ..base.text import some
+from ..base.text import name_list
 from ..jobs.health import JobView
 from ..jobs.mindcluster import RANK_TABLE_PREFIX
 from ..jobs.rank_table import entries
@@ -55,7 +55,7 @@ def _table_problems(views: Sequence[JobView], config_maps: ConfigMaps) -> list[s
     pods = {pod["metadata"]["name"]: dig(pod, "status", "podIP") for view in views for pod in view.pods}
     missing, gone = [name for name, ip in pods.items() if ip not in listed], sorted(listed - set(pods.values()))
     return [
-        f"{GLOBAL_TABLE} {verb} {some(names)}: deploy the service again to refresh it"
+        f"{GLOBAL_TABLE} {verb} {name_list(names)}: deploy the service again to refresh it"
         for verb, names in (("lacks", missing), ("still lists", gone))
         if names
     ]

@@ -11,7 +11,7 @@ from ..kube.resources import CONFIG_MAPS, Resource
 from ..nodes import wiring
 from ..nodes.faults import NODED_NAMESPACE, NODED_PREFIX, NodeFault, noded_faults, switch_faults
 from ..nodes.node import NpuNode
-from ..npu import device_plugin as device_info
+from ..npu import device_plugin
 
 HYPERNODES = Resource("topology.volcano.sh/v1alpha1", "hypernodes", namespaced=False)
 
@@ -25,7 +25,7 @@ class NodeRecords:
     noded_unread: str = ""
 
     def device_info_of(self, node: str) -> Object | None:
-        return self.system_maps.get(device_info.NAME_PREFIX + node)
+        return self.system_maps.get(device_plugin.NAME_PREFIX + node)
 
     def faults_of(self, node: str) -> list[NodeFault]:
         return switch_faults(self.device_info_of(node)) + noded_faults(self.noded_maps.get(NODED_PREFIX + node))
@@ -39,7 +39,7 @@ class Place:
 
 
 def read_node_records(client: Client) -> NodeRecords:
-    system, no_system = _maps_named(client, device_info.NAMESPACE, (device_info.NAME_PREFIX, wiring.SWITCH_TABLE))
+    system, no_system = _maps_named(client, device_plugin.NAMESPACE, (device_plugin.NAME_PREFIX, wiring.SWITCH_TABLE))
     noded, no_noded = _maps_named(client, NODED_NAMESPACE, (NODED_PREFIX,))
     return NodeRecords(system, noded, no_system, no_noded)
 

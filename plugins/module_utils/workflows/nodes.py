@@ -7,13 +7,13 @@ from typing import Mapping, Sequence
 
 from ..base.errors import InputError, NpuOpsError
 from ..base.parallel import side_by_side
-from ..base.text import some
+from ..base.text import name_list
 from ..jobs.pod_template import devices_of
 from ..jobs.pods import is_leaving, is_owned
 from ..kube.client import CONNECTIONS, ApiError, Client, Object
 from ..kube.resources import NODES, PODS
 from ..nodes.node import NpuNode
-from ..nodes.patch import NodeChange, NodeWish, change_for
+from ..nodes.patch import DesiredNode, NodeChange, change_for
 
 UNFINISHED = "status.phase!=Succeeded,status.phase!=Failed"
 _CONFLICT_TRIES = 8
@@ -49,33 +49,33 @@ def require_known(names: Sequence[str], known: Mapping[str, object], fix: str) -
     if unknown:
         close = difflib.get_close_matches(unknown[0], list(known), 1)
         hint = f" Did you mean {close[0]}?" if close else ""
-        raise InputError(f"The cluster has no node named {some(unknown)}.{hint} {fix}")
+        raise InputError(f"The cluster has no node named {name_list(unknown)}.{hint} {fix}")
 
 
 def change_nodes(
-    client: Client, wishes: Mapping[str, NodeWish], check_mode: bool = False, skip_unknown: bool = False
+    client: Client, desired_nodes: Mapping[str, DesiredNode], check_mode: bool = False, skip_unknown: bool = False
 ) -> dict[str, NodeChange]:
     """Write only what differs, and nothing if a node is unknown."""
-    metadata_only = not any(wish.touches_spec for wish in wishes.values())
+    metadata_only = not any(desired.touches_spec for desired in desired_nodes.values())
 
     def planned(node: Object) -> tuple[str, NodeChange | None]:
         name = node["metadata"]["name"]
-        return name, change_for(node, wishes[name]) if name in wishes else None
+        return name, change_for(node, desired_nodes[name]) if name in desired_nodes else None
 
     found = dict(client.list(NODES, metadata_only=metadata_only, keep=planned))
     if not skip_unknown:
-        require_known(list(wishes), found, "Use the names that `kubectl get nodes` shows.")
-    changes = {name: found[name] for name in wishes if found.get(name)}
+        require_known(list(desired_nodes), found, "Use the names that `kubectl get nodes` shows.")
+    changes = {name: found[name] for name in desired_nodes if found.get(name)}
     if check_mode:
         return changes
 
-    failures = side_by_side(lambda name: _write(client, name, wishes[name], changes[name]), changes, CONNECTIONS)
+    failures = side_by_side(lambda name: _write(client, name, desired_nodes[name], changes[name]), changes, CONNECTIONS)
     failed = {name: error for name, error in zip(changes, failures) if error}
     failed = {name: error for name, error in failed.items() if not (skip_unknown and error.status == 404)}
     if failed:
         done = [name for name in changes if name not in failed]
         first = next(iter(failed.values()))
-        raise NpuOpsError(f"Could not change {some(failed)}: {first}", changed=bool(done), changed_nodes=done)
+        raise NpuOpsError(f"Could not change {name_list(failed)}: {first}", changed=bool(done), changed_nodes=done)
     return changes
 
 
@@ -85,7 +85,7 @@ def changes_as_result(changes: Mapping[str, NodeChange]) -> Object:
     return {"changed": bool(changes), "changed_nodes": list(changes), "diff": {"before": before, "after": after}}
 
 
-def _write(client: Client, name: str, wish: NodeWish, change: NodeChange | None) -> ApiError | None:
+def _write(client: Client, name: str, desired: DesiredNode, change: NodeChange | None) -> ApiError | None:
     conflict = None
     for _attempt in range(_CONFLICT_TRIES):
         try:
@@ -98,5 +98,5 @@ def _write(client: Client, name: str, wish: NodeWish, change: NodeChange | None)
             node = client.get(NODES, None, name) if error.status == 409 else None
             if node is None:
                 return error
-            conflict, change = error, change_for(node, wish)
+            conflict, change = error, change_for(node, desired)
     return conflict

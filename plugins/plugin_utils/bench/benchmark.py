@@ -11,7 +11,7 @@ from typing import Any
 from ...module_utils.base.errors import NpuOpsError
 from ...module_utils.base.fields import dig
 from ...module_utils.base.task import Result
-from ...module_utils.base.text import counted, some
+from ...module_utils.base.text import counted, name_list
 from ...module_utils.npu.hardware import ASCEND_950
 from ..diagnosis.exact import EXACT_TYPE, ExactCheck
 from ..diagnosis.preflight import Preflight, leaf_from_lldp, run_preflight
@@ -57,7 +57,7 @@ class Benchmark:
             left_out.setdefault(member.left_out or "", []).append(member.name)
         unset = [name for name in ("HCCL_RDMA_TC", "HCCL_RDMA_SL") if name not in launcher.request.env]
         return [
-            *[f"Leave out {some(names)}: {reason}" for reason, names in left_out.items() if reason][:10],
+            *[f"Leave out {name_list(names)}: {reason}" for reason, names in left_out.items() if reason][:10],
             *self._others(),
             *launcher.plan(),
             *(f"Warning: {warning}" for warning in self._warnings()[:10]),
@@ -124,7 +124,7 @@ class Benchmark:
 
     def _others(self) -> list[str]:
         others = self._launcher.others
-        return [f"The run leaves out {len(others)} of the cluster's NPU nodes: {some(others)}."] if others else []
+        return [f"The run leaves out {len(others)} of the cluster's NPU nodes: {name_list(others)}."] if others else []
 
     def _criteria(self) -> str:
         options, request = self._options, self._launcher.request
@@ -227,7 +227,7 @@ def _blame(report: Report) -> str:
         f"{one['node']} NPU {one['npu']}" if one["scope"] == "npu" else one.get(one["scope"]) or "the cluster"
         for one in report["findings"]
     )
-    return f"At fault: {some(parts)}." if parts else ""
+    return f"At fault: {name_list(parts)}." if parts else ""
 
 
 def _node(member: Member) -> Node:

@@ -8,7 +8,7 @@ from typing import Any
 from ...module_utils.base.errors import InputError, NpuOpsError
 from ...module_utils.base.ownership import new_run_id
 from ...module_utils.base.task import Result, Task
-from ...module_utils.base.text import some
+from ...module_utils.base.text import name_list
 from ...module_utils.hccl.mpirun import Host, Measurement, command_line
 from ...module_utils.hccl.toolchain import Toolchain
 from ...module_utils.workflows.ranks.runner import Run
@@ -56,7 +56,7 @@ def measure_in_new_containers(task: Task, remote: Remote, task_vars: Mapping[str
 def _require_all(launcher: DockerLauncher) -> None:
     reasons = [f"{name}: {member.left_out}" for name, member in launcher.members.items() if member.left_out]
     if reasons:
-        raise NpuOpsError(f"Launch error: {some(reasons, 3)}", status="launch_error", rows=[])
+        raise NpuOpsError(f"Launch error: {name_list(reasons, 3)}", status="launch_error", rows=[])
 
 
 def _keep_cards(launcher: DockerLauncher, positions: list[int] | None) -> tuple[int, ...]:

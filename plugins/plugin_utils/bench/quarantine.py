@@ -36,7 +36,7 @@ def apply_quarantine(client: Client, report: Report, options: Mapping[str, Any])
     try:
         nodes = read_nodes(client, options["resource"])
         plan = plan_quarantine(nodes, report, options["quarantine"], _limit(nodes, options))
-        changed = list(change_nodes(client, plan.wishes, skip_unknown=True))
+        changed = list(change_nodes(client, plan.desired_nodes, skip_unknown=True))
     except NpuOpsError as failure:
         changed, error = failure.details.get("changed_nodes", []), f"The quarantine failed: {failure}"
 

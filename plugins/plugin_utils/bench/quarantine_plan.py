@@ -9,7 +9,7 @@ from typing import Any
 
 from ...module_utils.base.fields import dig
 from ...module_utils.nodes.node import NpuNode
-from ...module_utils.nodes.patch import NodeWish
+from ...module_utils.nodes.patch import DesiredNode
 from ...module_utils.nodes.quarantine import FAULTY, REASON, RECORD, marking, unmarking
 from ...module_utils.npu.device_plugin import parsed
 from ..diagnosis.terms import HEALTHY
@@ -19,7 +19,7 @@ from ..report.convictions import Conviction, Retrial, convictions_in, conviction
 @dataclass
 class Quarantine:
     limit: int
-    wishes: dict[str, NodeWish] = field(default_factory=dict)
+    desired_nodes: dict[str, DesiredNode] = field(default_factory=dict)
     marked: list[str] = field(default_factory=list)
     released: list[str] = field(default_factory=list)
     displaced: list[str] = field(default_factory=list)  # only a version differed, and a worse node needed the room
@@ -51,7 +51,7 @@ def plan_quarantine(
         else:
             del held[name]
             plan.released.append(name)
-            plan.wishes[name] = unmarking(nodes[name])
+            plan.desired_nodes[name] = unmarking(nodes[name])
 
     found = {name: convictions for name, convictions in convictions_in(report).items() if name in nodes}
     for name in found.keys() & held.keys():
@@ -64,7 +64,7 @@ def plan_quarantine(
             continue
         held.setdefault(name, found[name])
         plan.marked.append(name)
-        plan.wishes[name] = marking(nodes[name], marks, _notes(name, held[name], report))
+        plan.desired_nodes[name] = marking(nodes[name], marks, _notes(name, held[name], report))
     return plan
 
 
@@ -78,7 +78,7 @@ def _make_room(plan: Quarantine, nodes: Mapping[str, NpuNode], held: dict[str, l
         del held[name]
         plan.kept.pop(name, None)
         plan.displaced.append(name)
-        plan.wishes[name] = unmarking(nodes[name])
+        plan.desired_nodes[name] = unmarking(nodes[name])
 
 
 def _notes(name: str, convictions: Sequence[Conviction], report: Mapping[str, Any]) -> dict[str, str]:

@@ -8,7 +8,7 @@ from typing import Any
 
 from ...module_utils.base.errors import InputError
 from ...module_utils.base.option_values import require_distinct, require_range
-from ...module_utils.base.text import some
+from ...module_utils.base.text import name_list
 from ...module_utils.hccl.collective import Collective
 from ...module_utils.hccl.mpirun import require_interface_name
 from ...module_utils.hccl.options import LONGEST_SECONDS, MOST_NPUS_A_NODE
@@ -110,7 +110,7 @@ def _check_ranges(options: Mapping[str, Any]) -> None:
 def _target(name: str, hostvars: Mapping[str, Any], launcher: str) -> Target:
     if name not in hostvars:
         if launcher != "volcano":
-            raise InputError(f"{name} is not in the inventory. Choose from: {some(hostvars)}.")
+            raise InputError(f"{name} is not in the inventory. Choose from: {name_list(hostvars)}.")
         return Target(name, name, name, None)
     variables = hostvars[name]
     model = _text_of(variables, "npu_model")

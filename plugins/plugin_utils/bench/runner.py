@@ -12,7 +12,7 @@ from ...module_utils.hccl.collective import Collective
 from ...module_utils.hccl.mpirun import Measurement
 from ...module_utils.hccl.output import locate_ranks, with_cann_logs, with_ranks_named
 from ...module_utils.hccl.result import BUSY, CUT_OFF, HANG, HCCL_ERROR, LOST
-from ...module_utils.workflows.ranks import runner as site
+from ...module_utils.workflows.ranks import runner
 from ..diagnosis.terms import Test
 from ..launchers.launcher import Launcher
 from ..report.build import Run
@@ -49,7 +49,7 @@ class Runner:
     def run(self, title: str, tests: Sequence[Test], collective: Collective) -> None:
         self._settle()
         first = len(self.runs)
-        failed: list[tuple[Test, site.Run]] = []
+        failed: list[tuple[Test, runner.Run]] = []
         started = shown = time.monotonic()
 
         def on_quiet() -> None:
@@ -81,7 +81,7 @@ class Runner:
             time.sleep(seconds)
         self._launcher.interrupts.require_controller()
 
-    def _keep(self, test: Test, measured: site.Run, cann_logs: str) -> None:
+    def _keep(self, test: Test, measured: runner.Run, cann_logs: str) -> None:
         outcome = with_cann_logs(measured.outcome, measured.output, cann_logs) if cann_logs else measured.outcome
         run = Run(
             test,
@@ -94,7 +94,7 @@ class Runner:
         self.runs.append(run)
         self._store.add(run, measured.output, cann_logs)
 
-    def _cann_logs(self, test: Test, measured: site.Run) -> str:
+    def _cann_logs(self, test: Test, measured: runner.Run) -> str:
         """From the nodes whose ranks failed first, as a large test has too many to ask them all."""
         failing = [place["node"] for place in locate_ranks(measured.outcome.failed_ranks, test.nodes, test.npus)]
         names = list(dict.fromkeys([*failing, *test.nodes]))[:_MOST_NODES_FETCHED]

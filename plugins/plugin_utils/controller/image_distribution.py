@@ -8,7 +8,7 @@ from collections.abc import Collection
 from ...module_utils.base.errors import InputError, NpuOpsError
 from ...module_utils.base.parallel import as_they_finish
 from ...module_utils.base.task import Result, Task
-from ...module_utils.base.text import counted, some
+from ...module_utils.base.text import counted, name_list
 from .remote import Remote
 
 _LOAD = "npuops.ascend.hccl_image_load"
@@ -18,7 +18,7 @@ def distribute(task: Task, remote: Remote, inventory: Collection[str]) -> Result
     hosts, reference = sorted({host.strip() for host in task.params["hosts"]}), task.params["reference"]
     unknown = sorted(set(hosts) - {*inventory, "localhost"})
     if unknown:
-        raise InputError(f"The inventory has no host named {some(unknown)}. Correct hccl_image_nodes.")
+        raise InputError(f"The inventory has no host named {name_list(unknown)}. Correct hccl_image_nodes.")
     failures: dict[str, str] = {}
 
     def serve(host: str) -> bool:
@@ -37,7 +37,7 @@ def distribute(task: Task, remote: Remote, inventory: Collection[str]) -> Result
     changed = sorted(loaded)
     result = {"changed": bool(changed), "changed_nodes": changed, "failed_nodes": failures}
     if failures:
-        causes = some((f"{host}: {failures[host]}" for host in hosts if host in failures), 3)
+        causes = name_list((f"{host}: {failures[host]}" for host in hosts if host in failures), 3)
         raise NpuOpsError(f"Cannot bring {reference} to {counted(len(failures), 'node')}. {causes}", **result)
     return {**result, "diff": {"before": dict.fromkeys(changed), "after": dict.fromkeys(changed, reference)}}
 

@@ -13,7 +13,7 @@ from typing import Any
 from ...module_utils.base.errors import NpuOpsError
 from ...module_utils.base.parallel import as_they_finish, side_by_side
 from ...module_utils.base.task import Result, Task
-from ...module_utils.base.text import counted, last_lines, some
+from ...module_utils.base.text import counted, last_lines, name_list
 from ...module_utils.logs.layout import APP_LOG
 from ...module_utils.npu.host import PATH_OPTIONS
 from .remote import Remote, Unreachable, require_in_inventory
@@ -51,7 +51,7 @@ class LogHosts:
             if blind:
                 suspect = f", {writer} first" if len(blind) > 1 and not any(seen) else ""
                 raise NpuOpsError(
-                    f"{root} is not shared: {some(blind)} cannot see a file that {writer} wrote there. "
+                    f"{root} is not shared: {name_list(blind)} cannot see a file that {writer} wrote there. "
                     f"Check that each has the same storage mounted{suspect}."
                 )
         return [name for name in answering if name not in self.lost] if any(seen) else []
@@ -138,7 +138,7 @@ class LogHosts:
 
     def _require_an_answer(self) -> None:
         if len(self.lost) == len(self._names):
-            told = some((f"{name}: {why}" for name, why in sorted(self.lost.items())), 2).rstrip(".")
+            told = name_list((f"{name}: {why}" for name, why in sorted(self.lost.items())), 2).rstrip(".")
             raise NpuOpsError(f"No host answers. {told}. With no SSH to the nodes, set shared_logs_ssh: false.")
 
     def _sees(self, name: str, path: str, timeout: int) -> bool:

@@ -22,7 +22,7 @@ from ansible.plugins.loader import PluginLoader
 from ansible.release import __version__ as ansible_version
 
 from ...module_utils.base.errors import InputError, NpuOpsError
-from ...module_utils.base.text import some
+from ...module_utils.base.text import name_list
 from ...module_utils.shell.script import Finished, Shell, bash_reading
 
 _VERSION = tuple(int(part) for part in ansible_version.split(".")[:2])
@@ -40,7 +40,7 @@ class Unreachable(NpuOpsError):
 def require_in_inventory(names: Iterable[str], hostvars: Mapping[str, Any]) -> None:
     unknown = [name for name in names if name not in hostvars]
     if unknown:
-        raise InputError(f"hosts: {some(unknown)} is not in the inventory. Choose from: {some(hostvars)}.")
+        raise InputError(f"hosts: {name_list(unknown)} is not in the inventory. Choose from: {name_list(hostvars)}.")
 
 
 def require_whole_inventory(action: ActionBase) -> None:
@@ -55,8 +55,8 @@ def require_whole_inventory(action: ActionBase) -> None:
     unparsed = [path for source in sources for path in _inventory_files(source) if os.path.abspath(path) not in parsed]
     if unparsed:
         raise InputError(
-            f"Ansible could not read the inventory {some(unparsed)}, so the nodes in it would be left out. Its warning "
-            "above says why. Correct the file and save it as UTF-8, or move it out of the inventory."
+            f"Ansible could not read the inventory {name_list(unparsed)}, so the nodes in it would be left out. "
+            "Its warning above says why. Correct the file and save it as UTF-8, or move it out of the inventory."
         )
 
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 
 from ...module_utils.base.errors import InputError
-from ...module_utils.base.text import some
+from ...module_utils.base.text import name_list
 from ...module_utils.npu.hardware import is_same_model
 from .terms import INSIDE, Level, Node, OpenQuestion, Settings
 
@@ -17,11 +17,13 @@ def require_criteria_apply(settings: Settings, nodes: Sequence[Node]) -> None:
     kinds = sorted({(node.model, len(node.npus)) for node in nodes})
     if not kinds:
         return
+    models = sorted({model for model, _npus in kinds})
     for option in _MINIMUMS:
         given = getattr(settings, option)
-        if isinstance(given, Mapping) and given and not any(is_same_model(a, b) for a in given for b, _ in kinds):
-            models = sorted({model for model, _npus in kinds})
-            raise InputError(f"{option} names {some(given)}, but the nodes are of model {some(models)}.")
+        if not given or not isinstance(given, Mapping):
+            continue
+        if not any(is_same_model(named, model) for named in given for model in models):
+            raise InputError(f"{option} names {name_list(given)}, but the nodes are of model {name_list(models)}.")
     stored = settings.baseline
     if stored and not any(level.covers(model, npus, level.bytes) for level in stored for model, npus in kinds):
         measured = sorted({(level.model, level.npus) for level in stored})
@@ -50,4 +52,4 @@ def unused_criteria(settings: Settings, measured: Sequence[Level]) -> list[OpenQ
 
 
 def _told(kinds: Sequence[tuple[str, int]]) -> str:
-    return some(f"{npus} NPUs of model {model}" for model, npus in kinds)
+    return name_list(f"{npus} NPUs of model {model}" for model, npus in kinds)

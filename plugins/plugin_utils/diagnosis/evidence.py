@@ -47,14 +47,15 @@ class Reading:
         return max((row.bytes for row in self.outcome.rows), default=0)
 
     def partner_of(self, name: str) -> str:
-        return self.test.nodes[self.test.nodes[0] == name]
+        nodes = self.test.nodes
+        return nodes[1] if nodes[0] == name else nodes[0]
 
     def judgement(self) -> Judgement:
         return Judgement(self.mark, self.busbw or None, self.expected, self.pass_mark)
 
 
 @dataclass
-class Yardstick:
+class Reference:
     """What one kind of test gives on healthy hardware."""
 
     readings: list[Reading]
@@ -94,7 +95,7 @@ class Evidence:
         self.settings = settings
         self.order = {name: index for index, name in enumerate(nodes)}
         self.readings: list[Reading] = []
-        self.yardsticks: dict[Like, Yardstick] = {}
+        self.references: dict[Like, Reference] = {}
         self._by_node: dict[str, list[Reading]] = {name: [] for name in nodes}
         # Each node's runs on all its cards, by itself and with one partner.
         self.alone: dict[str, list[Reading]] = {name: [] for name in nodes}
@@ -126,22 +127,22 @@ class Evidence:
             if self._judged.get(like) == (len(readings), len(dropped)):
                 continue
             self._judged[like] = (len(readings), len(dropped))
-            yardstick = self._yardstick(like, readings)
-            if yardstick:
-                self.yardsticks[like] = yardstick
+            reference = self._reference(like, readings)
+            if reference:
+                self.references[like] = reference
             for reading in readings:
-                self._mark(reading, yardstick)
+                self._mark(reading, reference)
                 if reading.bad and any(name in dropped for name in reading.test.nodes):
                     reading.mark = NOT_RUN
 
     def levels(self) -> list[Level]:
         return [
-            Level(like.model, len(like.npus), like.nodes, like.path, yardstick.readings[0].bytes, yardstick.level)
-            for like, yardstick in self.yardsticks.items()
-            if yardstick.readings[0].whole and like.path != FAR and yardstick.level > 0
+            Level(like.model, len(like.npus), like.nodes, like.path, reference.readings[0].bytes, reference.level)
+            for like, reference in self.references.items()
+            if reference.readings[0].whole and like.path != FAR and reference.level > 0
         ]
 
-    def _mark(self, reading: Reading, yardstick: Yardstick | None) -> None:
+    def _mark(self, reading: Reading, reference: Reference | None) -> None:
         status = reading.outcome.status
         if status in HARDWARE_FAILURES:
             reading.mark = CORRUPT if status == CHECK_FAILED else DEAD
@@ -149,16 +150,16 @@ class Evidence:
             reading.mark = NOT_RUN
         elif _is_lone_rank(reading.like):
             reading.mark = GOOD
-        elif yardstick is None:
+        elif reference is None:
             reading.mark = NOT_COMPARED
         else:
-            among_peers = yardstick.level * (1 - self.settings.tolerance)
-            threshold = among_peers if yardstick.under_floor else max(among_peers, yardstick.floor)
+            among_peers = reference.level * (1 - self.settings.tolerance)
+            threshold = among_peers if reference.under_floor else max(among_peers, reference.floor)
             reading.mark = GOOD if reading.busbw >= threshold else SLOW
-            reading.expected = max(yardstick.level, threshold)
-            reading.pass_mark = yardstick.floor or None
+            reading.expected = max(reference.level, threshold)
+            reading.pass_mark = reference.floor or None
 
-    def _yardstick(self, like: Like, readings: list[Reading]) -> Yardstick | None:
+    def _reference(self, like: Like, readings: list[Reading]) -> Reference | None:
         passed = [reading for reading in readings if reading.outcome.passed and reading.outcome.rows]
         screening = readings[0].whole and like.path != FAR
         if not screening:  # all the others involve a suspect
@@ -170,11 +171,11 @@ class Evidence:
             by_group.setdefault(frozenset(reading.test.nodes), []).append(reading.busbw)
         speeds = sorted((median_high(repeats) for repeats in by_group.values()), reverse=True)
         level = self._healthy_level(speeds)
-        yardstick = Yardstick(passed, len(speeds), level)
+        reference = Reference(passed, len(speeds), level)
         if screening:
-            yardstick.floor, yardstick.floor_source = self._floor(like, passed[0].bytes)
-            yardstick.blames_node = like.path == INSIDE and len(speeds) == 1
-        return yardstick
+            reference.floor, reference.floor_source = self._floor(like, passed[0].bytes)
+            reference.blames_node = like.path == INSIDE and len(speeds) == 1
+        return reference
 
     def _healthy_level(self, fastest_first: list[float]) -> float:
         """The middle of the fast cluster. Faults only slow things down, so this holds when most tests are bad."""

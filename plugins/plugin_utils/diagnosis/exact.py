@@ -8,7 +8,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import replace
 
-from ...module_utils.base.text import counted, some
+from ...module_utils.base.text import counted, name_list
 from ...module_utils.hccl.result import CHECK_FAILED, HARDWARE_FAILURES, Outcome
 from .search import Search, has_network, verdict_of
 from .terms import ALL, FAULTY, FIT, HEALTHY, INSIDE, UNTESTED, Conclusion, Node, OpenQuestion, Settings, Test
@@ -101,7 +101,7 @@ class ExactCheck:
             outcome = self._outcomes[test.id]
             if outcome.status == CHECK_FAILED:
                 summary = f"An {EXACT_TYPE} run gave wrong results that later runs did not show: {outcome.reason}"
-                next_test = f"Run {some(test.nodes)} for many iterations with datatype {EXACT_TYPE}."
+                next_test = f"Run {name_list(test.nodes)} for many iterations with datatype {EXACT_TYPE}."
                 questions.append(OpenQuestion(summary, next_test, (), (test.id,)))
         return questions
 

@@ -5,52 +5,52 @@ from __future__ import annotations
 from collections.abc import Sequence
 from functools import partial
 
-from ...module_utils.base.text import counted, some
-from .evidence import LAUNCH_ATTEMPTS, NOT_RUN, Like, Reading, Yardstick, ids, proves
-from .inquiry import RETEST, Inquiry, reason_of, symptom
+from ...module_utils.base.text import counted, name_list
+from .evidence import LAUNCH_ATTEMPTS, NOT_RUN, Like, Reading, Reference, ids, proves
+from .search_state import RETEST, SearchState, reason_of, symptom
 from .terms import ALL, CORRUPT, CROSS_LEAF, INSIDE, PATH_TITLES, SLOW, Finding, Node, OpenQuestion, blamed_leaves
 
 RUNS_UNDER_FLOOR = 3
 REPEATS_AFTER_WRONG_RESULT = 4
 
 
-def examine_floors(inquiry: Inquiry, healthy: set[str]) -> None:
+def examine_floors(state: SearchState, healthy: set[str]) -> None:
     """When even the best are under the minimum or the baseline, no single node is to blame."""
-    for like, yardstick in inquiry.evidence.yardsticks.items():
-        if not yardstick.under_floor:
+    for like, reference in state.evidence.references.items():
+        if not reference.under_floor:
             continue
-        readings = [reading for reading in yardstick.readings if reading.good]
+        readings = [reading for reading in reference.readings if reading.good]
         names = {name for reading in readings for name in reading.test.nodes}
-        summary = _shortfall(like, yardstick)
-        if len(yardstick.readings) >= RUNS_UNDER_FLOOR:
-            inquiry.findings.append(Finding("cluster", SLOW, summary, ids(readings)[:20]))
+        summary = _shortfall(like, reference)
+        if len(reference.readings) >= RUNS_UNDER_FLOOR:
+            state.findings.append(Finding("cluster", SLOW, summary, ids(readings)[:20]))
             if like.path not in (ALL, CROSS_LEAF):
-                reason = f"It is as slow as its peers, which are all under {yardstick.floor_source}."
-                inquiry.untested.update((name, reason) for name in names & healthy)
+                reason = f"It is as slow as its peers, which are all under {reference.floor_source}."
+                state.untested.update((name, reason) for name in names & healthy)
             continue
-        inquiry.questions.append(OpenQuestion(f"{summary} That may be noise.", "Repeat the run.", (), ids(readings)))
+        state.questions.append(OpenQuestion(f"{summary} That may be noise.", "Repeat the run.", (), ids(readings)))
         repeatable = [reading for reading in readings if healthy.issuperset(reading.test.nodes)]
-        if repeatable and len(inquiry.evidence.alike(like)) < RUNS_UNDER_FLOOR + 2 * LAUNCH_ATTEMPTS:
-            _repeat(inquiry, repeatable[0])
+        if repeatable and len(state.evidence.alike(like)) < RUNS_UNDER_FLOOR + 2 * LAUNCH_ATTEMPTS:
+            _repeat(state, repeatable[0])
 
 
-def _shortfall(like: Like, yardstick: Yardstick) -> str:
+def _shortfall(like: Like, reference: Reference) -> str:
     return (
-        f"Model {like.model} is slow {PATH_TITLES[like.path]}: {yardstick.level:.1f} GB/s at best, "
-        f"under {yardstick.floor_source}."
+        f"Model {like.model} is slow {PATH_TITLES[like.path]}: {reference.level:.1f} GB/s at best, "
+        f"under {reference.floor_source}."
     )
 
 
-def _repeat(inquiry: Inquiry, reading: Reading) -> None:
+def _repeat(state: SearchState, reading: Reading) -> None:
     test = reading.test
     purpose = "all" if test.purpose == "all" else "retest"
-    inquiry.wish(RETEST, partial(inquiry.round.add, test.nodes, test.npus, purpose, test.path))
+    state.request_test(RETEST, partial(state.round.add, test.nodes, test.npus, purpose, test.path))
 
 
-def examine_wrong_results(inquiry: Inquiry, healthy: set[str]) -> None:
+def examine_wrong_results(state: SearchState, healthy: set[str]) -> None:
     """A later pass excuses a slow run, but not wrong data: that fault comes and goes."""
-    evidence = inquiry.evidence
-    bad_leaves = blamed_leaves(inquiry.findings)
+    evidence = state.evidence
+    bad_leaves = blamed_leaves(state.findings)
     by_group: dict[tuple[str, ...], list[Reading]] = {}
     for reading in evidence.readings:
         names = reading.test.nodes
@@ -60,18 +60,18 @@ def examine_wrong_results(inquiry: Inquiry, healthy: set[str]) -> None:
             by_group.setdefault(names, []).append(reading)
     for names, wrong in by_group.items():
         if len(names) == 1 and len(wrong) > 1:
-            inquiry.blame("node", names[0], "now and then, inside the node", wrong, node=names[0], where="inside")
+            state.blame("node", names[0], "now and then, inside the node", wrong, node=names[0], where="inside")
             continue
-        summary = f"{some(names)} gave wrong results in {counted(len(wrong), 'run')}, and right ones in others."
-        inquiry.leave_open(names, summary, f"Run {some(names)} for many iterations, with the check on.", wrong)
+        summary = f"{name_list(names)} gave wrong results in {counted(len(wrong), 'run')}, and right ones in others."
+        state.leave_open(names, summary, f"Run {name_list(names)} for many iterations, with the check on.", wrong)
         since = [r for r in evidence.of(names[0]) if r.test.nodes == names and r.test.round > wrong[0].test.round]
         if len(names) == 1 and len(since) < REPEATS_AFTER_WRONG_RESULT:
-            _repeat(inquiry, wrong[0])
+            _repeat(state, wrong[0])
 
 
-def examine_together(inquiry: Inquiry, nodes: Sequence[Node], may_start: bool, rechecked: bool) -> bool:
+def examine_together(state: SearchState, nodes: Sequence[Node], may_start: bool, rechecked: bool) -> bool:
     """Run the healthy nodes of one model as one group. Returns whether each needs a second look."""
-    evidence, names = inquiry.evidence, tuple(node.name for node in nodes)
+    evidence, names = state.evidence, tuple(node.name for node in nodes)
     npus = tuple(sorted(set(nodes[0].npus).intersection(*(node.npus for node in nodes))))
     title = f"The run over all {len(names)} healthy nodes of model {nodes[0].model}"
     readings = [r for r in evidence.of(names[0]) if r.test.npus == npus and set(r.test.nodes).issuperset(names)]
@@ -83,9 +83,9 @@ def examine_together(inquiry: Inquiry, nodes: Sequence[Node], may_start: bool, r
     failures = [reading for reading in readings if reading.bad]
     not_run = [reading for reading in readings if reading.mark == NOT_RUN]
     given_up = proves(failures) or len(not_run) >= LAUNCH_ATTEMPTS or len(readings) >= 2 * LAUNCH_ATTEMPTS
-    next_test = f"Run hccl_test over {some(names)} together."
+    next_test = f"Run hccl_test over {name_list(names)} together."
     if proves(failures) and rechecked:
-        inquiry.blame("cluster", title, "though each node passes alone and in a pair", failures)
+        state.blame("cluster", title, "though each node passes alone and in a pair", failures)
         return False
     if failures:
         summary = f"{title} {symptom(failures, 'together')}"
@@ -97,17 +97,17 @@ def examine_together(inquiry: Inquiry, nodes: Sequence[Node], may_start: bool, r
         summary, next_test = f"{title} would cross leaves, which is turned off.", "Allow one cross-leaf test."
     else:
         summary = f"{title} has not been made."
-    inquiry.questions.append(OpenQuestion(summary, next_test, (), ids(readings)))
+    state.questions.append(OpenQuestion(summary, next_test, (), ids(readings)))
     if may_start and not given_up:
-        inquiry.round.add(names, npus, "all", ALL, sweep=True)
+        state.round.add(names, npus, "all", ALL, sweep=True)
     return given_up and bool(readings)
 
 
-def describe_coverage(inquiry: Inquiry) -> list[str]:
+def describe_coverage(state: SearchState) -> list[str]:
     """What was passed with less to compare it with than an operator might assume."""
-    evidence = inquiry.evidence
-    screening = {like: stick for like, stick in evidence.yardsticks.items() if stick.readings[0].whole}
-    anchored = any(stick.floor for stick in screening.values())
+    evidence = state.evidence
+    screening = {like: reference for like, reference in evidence.references.items() if reference.readings[0].whole}
+    anchored = any(reference.floor for reference in screening.values())
     notes = []
     if not anchored:
         notes.append(
@@ -115,10 +115,10 @@ def describe_coverage(inquiry: Inquiry) -> list[str]:
             "a cluster that is slow everywhere would pass."
         )
     gaps: dict[str, list[str]] = {}
-    for like, stick in screening.items():
-        leaves = {evidence.nodes[name].leaf for reading in stick.readings for name in reading.test.nodes}
-        peerless = len(leaves) < 3 if like.path == CROSS_LEAF else stick.groups < 2
-        if not stick.floor and (peerless or anchored):
+    for like, reference in screening.items():
+        leaves = {evidence.nodes[name].leaf for reading in reference.readings for name in reading.test.nodes}
+        peerless = len(leaves) < 3 if like.path == CROSS_LEAF else reference.groups < 2
+        if not reference.floor and (peerless or anchored):
             gap = "was not judged" if peerless else "was judged only against peers"
             gaps.setdefault(f"The speed of model {like.model} {gap}", []).append(PATH_TITLES[like.path])
     notes += [f"{gap} {', or '.join(paths)}: no minimum or baseline applies." for gap, paths in gaps.items()]

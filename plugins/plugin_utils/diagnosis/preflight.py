@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from ...module_utils.base.text import counted, some
+from ...module_utils.base.text import counted, name_list
 from ...module_utils.npu.device_plugin import WARNING_LEVEL, stops_card
 from .terms import CONFIG, DEAD, Finding
 
@@ -101,7 +101,7 @@ def _without_needless_roce(nodes: Mapping[str, Facts], warnings: list[str]) -> d
             unset = [finding for finding in _address_faults({node: facts}) if not _has_address(facts, finding.npu)]
             faults = [*_links_down(node, facts), *unset, *listed]
             if faults:
-                cards = some(sorted({fault.npu for fault in faults if fault.npu is not None}), 16)
+                cards = name_list(sorted({fault.npu for fault in faults if fault.npu is not None}), 16)
                 warnings.append(f"{node} has no working RoCE on NPU {cards}: {faults[0].summary} {why}")
                 kept[node] = _without_roce(facts)
     return kept
@@ -210,7 +210,7 @@ def _address_faults(nodes: Mapping[str, Facts]) -> list[Finding]:
                 holders.setdefault(port["address"], []).append((node, port.get("id")))
     for address, ports in holders.items():
         for port in ports if len(ports) > 1 else ():
-            others = some((f"{node} NPU {card}" for node, card in ports[:4] if (node, card) != port), 3)
+            others = name_list((f"{node} NPU {card}" for node, card in ports[:4] if (node, card) != port), 3)
             findings.append(_on_card(*port, CONFIG, f"shares its RoCE address {address} with {others}.", "port"))
     return findings
 
@@ -225,7 +225,7 @@ def _no_majority(what: str, values: Sequence[tuple[str, str]]) -> Finding:
     holders: dict[str, dict[str, None]] = {}
     for node, value in values:
         holders.setdefault(value, {})[node] = None
-    listed = some((f"{value} on {some(names, 3)}" for value, names in holders.items()), 4)
+    listed = name_list((f"{value} on {name_list(names, 3)}" for value, names in holders.items()), 4)
     return Finding("cluster", CONFIG, f"The {what} differs, with no majority: {listed}.")
 
 
@@ -270,6 +270,6 @@ def _tls_faults(nodes: Mapping[str, Facts]) -> list[Finding]:
                 odd.setdefault(node, []).append(card)
         text = f"has TLS {'off' if usual == 'on' else 'on'}, while most NPUs have it {usual}."
         for node, cards in odd.items():
-            on_node = Finding("node", CONFIG, f"{node} (NPUs {some(cards, 16)}) {text}", node=node, where="port")
+            on_node = Finding("node", CONFIG, f"{node} (NPUs {name_list(cards, 16)}) {text}", node=node, where="port")
             findings.append(_on_card(node, cards[0], CONFIG, text, "port") if len(cards) == 1 else on_node)
     return findings

@@ -13,18 +13,18 @@ from dataclasses import replace
 
 from ...module_utils.base.errors import InputError
 from ...module_utils.base.option_values import require_distinct
-from ...module_utils.base.text import counted, some
+from ...module_utils.base.text import counted, name_list
 from ...module_utils.hccl.result import CHECK_FAILED, HARDWARE_FAILURES, LOST, Outcome
 from ...module_utils.npu.hardware import family_named
 from .alone import examine_alone
 from .criteria import require_criteria_apply, unused_criteria
 from .evidence import Evidence
-from .inquiry import Inquiry
 from .lone import examine_lone_node
 from .overall import describe_coverage, examine_floors, examine_together, examine_wrong_results
+from .pairing import Pairing
 from .plan import Round
-from .pool import Pool
 from .ports import examine_ports
+from .search_state import SearchState
 from .terms import (
     FAULTY,
     FIT,
@@ -66,14 +66,14 @@ class Search:
         """The tests to run side by side next. None are left when all is clear, or when time is too short."""
         for test in list(self._pending.values()):
             self.record(test, Outcome(LOST, reason="no result came back"), 0.0)
-        inquiry, recheck = self._inquire()
+        state, recheck = self._examine()
         if seconds_left <= self._seconds_a_round():
-            self._out_of_time = bool(inquiry.round.tests) or recheck
+            self._out_of_time = bool(state.round.tests) or recheck
             return []
-        if recheck and not inquiry.round.tests:
+        if recheck and not state.round.tests:
             self._start_over()
-            inquiry, recheck = self._inquire()
-        tests = inquiry.round.tests
+            state, recheck = self._examine()
+        tests = state.round.tests
         self._rounds += bool(tests)
         self._pending = {test.id: test for test in tests}
         return tests
@@ -89,26 +89,26 @@ class Search:
 
     def conclusion(self) -> Conclusion:
         """What the evidence shows now. It may be asked for at any time."""
-        inquiry, _recheck = self._inquire()
+        state, _recheck = self._examine()
         first = self._first_pass or Conclusion()
-        findings = [finding for finding in (*first.findings, *inquiry.findings) if finding.node not in self._dropped]
+        findings = [finding for finding in (*first.findings, *state.findings) if finding.node not in self._dropped]
         findings = list({_identity(finding): finding for finding in findings}.values())
         faulty = {finding.node for finding in findings}
-        untested = {**first.untested, **inquiry.untested, **self._dropped}
+        untested = {**first.untested, **state.untested, **self._dropped}
         untested = {name: untested[name] for name in self.nodes if name in untested and name not in faulty}
-        questions = [*first.open_questions, *inquiry.questions]
+        questions = [*first.open_questions, *state.questions]
         asked = {name for question in questions for name in question.nodes}
         unasked = tuple(name for name in untested if name not in asked)
         if unasked:
-            summary = f"{counted(len(unasked), 'node')} could not be judged: {some(unasked)}."
-            questions.append(OpenQuestion(summary, f"Remove the cause, then test {some(unasked)} again.", unasked))
+            summary = f"{counted(len(unasked), 'node')} could not be judged: {name_list(unasked)}."
+            questions.append(OpenQuestion(summary, f"Remove the cause, then test {name_list(unasked)} again.", unasked))
         levels = self._evidence.levels() or first.levels
         questions += unused_criteria(self.settings, levels)
         notes = [
             *first.not_covered,
-            *describe_coverage(inquiry),
-            *inquiry.not_covered,
-            *self._passing_failures(inquiry),
+            *describe_coverage(state),
+            *state.not_covered,
+            *self._passing_failures(state),
         ]
         if self._out_of_time:
             notes.insert(0, f"The time budget ran out after {counted(self._rounds, 'round')}, with tests still to run.")
@@ -139,10 +139,10 @@ class Search:
         last = (seconds for test, outcome, seconds in self.runs if test.round == self._rounds and outcome.passed)
         return max(last, default=0.0)
 
-    def _inquire(self) -> tuple[Inquiry, bool]:
+    def _examine(self) -> tuple[SearchState, bool]:
         evidence = self._evidence
         evidence.judge(self._dropped)
-        inquiry = Inquiry(
+        state = SearchState(
             evidence, Round(self._rounds + 1, self.nodes, self.settings.max_cross_leaf_tests, self._prefix)
         )
         present = [node for node in evidence.nodes.values() if node.name not in self._dropped]
@@ -150,32 +150,32 @@ class Search:
         for node in present:
             pools.setdefault((node.model, node.npus), []).append(node)
         for nodes in pools.values():
-            pool = Pool(inquiry, nodes)
-            still_alone = examine_alone(pool)
+            pairing = Pairing(state, nodes)
+            still_alone = examine_alone(pairing)
             if len(nodes) == 1:
-                examine_lone_node(pool)
+                examine_lone_node(pairing)
             if has_network(nodes[0]):
-                examine_ports(pool, still_alone)
-                examine_uplinks(pool)
+                examine_ports(pairing, still_alone)
+                examine_uplinks(pairing)
             else:
-                inquiry.not_covered.append(
-                    f"Model {pool.model} has no RoCE ports, so its nodes were only tested alone."
+                state.not_covered.append(
+                    f"Model {pairing.model} has no RoCE ports, so its nodes were only tested alone."
                 )
-        examine_wrong_results(inquiry, _healthy(inquiry, present))
-        healthy = _healthy(inquiry, present)
-        examine_floors(inquiry, healthy)
-        inquiry.fill_round()
+        examine_wrong_results(state, _healthy(state, present))
+        healthy = _healthy(state, present)
+        examine_floors(state, healthy)
+        state.fill_round()
 
-        may_start, recheck = not inquiry.round.tests, False
-        bad_leaves = blamed_leaves(inquiry.findings)
+        may_start, recheck = not state.round.tests, False
+        bad_leaves = blamed_leaves(state.findings)
         models: dict[str, list[Node]] = {}
         for node in present:
             if node.name in healthy and node.leaf not in bad_leaves and has_network(node):
                 models.setdefault(node.model, []).append(node)
         for nodes in models.values():
             if len(nodes) > 1:
-                recheck |= examine_together(inquiry, nodes, may_start, self._first_pass is not None)
-        return inquiry, recheck and self._first_pass is None
+                recheck |= examine_together(state, nodes, may_start, self._first_pass is not None)
+        return state, recheck and self._first_pass is None
 
     def _start_over(self) -> None:
         """The run over all nodes failed though each had passed. One may have died since, so look at each once more."""
@@ -188,15 +188,17 @@ class Search:
         self._first_pass = first
         self._evidence = Evidence({node.name: node for node in again if node.leaf not in bad_leaves}, self.settings)
 
-    def _passing_failures(self, inquiry: Inquiry) -> list[str]:
-        cited = {identifier for item in (*inquiry.findings, *inquiry.questions) for identifier in item.evidence}  # type: ignore[attr-defined]
-        healthy = _healthy(inquiry, list(self.nodes.values()))
+    def _passing_failures(self, state: SearchState) -> list[str]:
+        cited = {identifier for item in (*state.findings, *state.questions) for identifier in item.evidence}  # type: ignore[attr-defined]
+        healthy = _healthy(state, list(self.nodes.values()))
         stray = [
             test.id
             for test, outcome, _seconds in self.runs
             if outcome.status in HARDWARE_FAILURES and test.id not in cited and healthy.issuperset(test.nodes)
         ]
-        return [f"{counted(len(stray), 'failed run')} could not be tied to a part: {some(stray)}."] if stray else []
+        return (
+            [f"{counted(len(stray), 'failed run')} could not be tied to a part: {name_list(stray)}."] if stray else []
+        )
 
 
 def has_network(node: Node) -> bool:
@@ -204,8 +206,8 @@ def has_network(node: Node) -> bool:
     return family is None or family.joins_servers
 
 
-def _healthy(inquiry: Inquiry, nodes: Sequence[Node]) -> set[str]:
-    return {node.name for node in nodes} - set(inquiry.untested) - {finding.node for finding in inquiry.findings}
+def _healthy(state: SearchState, nodes: Sequence[Node]) -> set[str]:
+    return {node.name for node in nodes} - set(state.untested) - {finding.node for finding in state.findings}
 
 
 def _identity(finding: Finding) -> object:

@@ -11,7 +11,7 @@ from ...module_utils.base.liveness import own_identity
 from ...module_utils.base.ownership import DEADLINE, RUN_ID
 from ...module_utils.base.parallel import side_by_side
 from ...module_utils.base.task import Task
-from ...module_utils.base.text import counted, some
+from ...module_utils.base.text import counted, name_list
 from ...module_utils.npu.collect import parse_facts, versions_script
 from ...module_utils.npu.host import PATH_OPTIONS
 from ...module_utils.shell.local import docker_exec
@@ -42,7 +42,7 @@ class DockerLauncher(HostLauncher):
         return [
             *(f"Remove what the dead run {run_id} left." for run_id in sorted(dead)),
             *(
-                f"Start a container of {image} on {counted(len(names), 'node')} ({some(names)})."
+                f"Start a container of {image} on {counted(len(names), 'node')} ({name_list(names)})."
                 for image, names in by_image.items()
             ),
         ]
@@ -67,7 +67,7 @@ class DockerLauncher(HostLauncher):
 
         failures = list(filter(None, side_by_side(remove, self._attempted, self.remote.forks)))
         if failures:
-            raise NpuOpsError(some(failures, 3))
+            raise NpuOpsError(name_list(failures, 3))
 
     def container_of(self, name: str) -> str:
         return f"hccl-{self.run_id}-{re.sub(r'[^A-Za-z0-9_.-]', '-', name)[:100]}"
@@ -85,7 +85,7 @@ class DockerLauncher(HostLauncher):
         running = [one for one in found if one["status"] in ("running", "paused", "restarting")]
         others = [f"container {one['name']}" for one in running if one not in dead]
         if others:
-            member.left_out = f"{HELD_BY} {some(others, 3)}."
+            member.left_out = f"{HELD_BY} {name_list(others, 3)}."
         elif running and (member.left_out or "").startswith(HELD_BY):
             member.left_out = None  # a dead run's ranks, which go with its container
 

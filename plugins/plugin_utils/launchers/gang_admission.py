@@ -10,7 +10,7 @@ from ...module_utils.base.errors import InputError
 from ...module_utils.base.fields import Object, dig
 from ...module_utils.jobs.amounts import add_to, amounts_in
 from ...module_utils.kube.client import Client
-from . import namespace_rules as admission
+from . import namespace_rules
 from .gang import Gang, pod_of
 
 _GIVE_RESOURCES = "Give the pods CPU and memory in resources (hccl_bench_resources), or choose another namespace."
@@ -37,8 +37,8 @@ def admit(
         namespace = manifest_of(gang)["metadata"]["namespace"]
         written, admitted = _admitted_pod(client, namespace, gang, manifest_of, result, count_quota)
         _check_limits(namespace, written, admitted, _BUFFERS_A_RANK * gang.npus * largest_message, result)
-        add_to(usage, admission.usage_of(admitted, len(gang.nodes)))
-    obstacle = admission.quota_obstacle(client, namespace, usage) if gangs and count_quota else None
+        add_to(usage, namespace_rules.usage_of(admitted, len(gang.nodes)))
+    obstacle = namespace_rules.quota_obstacle(client, namespace, usage) if gangs and count_quota else None
     if obstacle:
         raise InputError(
             f"The namespace {namespace} would refuse the gang's pods: {obstacle}. Raise the quota, test fewer nodes "
@@ -58,17 +58,17 @@ def _admitted_pod(
 ) -> tuple[Object, Object]:
     """The pod as we write it, and as the server would store it."""
     pod = pod_of(manifest_of(gang))
-    admitted, refusal = admission.try_pod(client, namespace, pod)
-    level = None if admitted else admission.enforced_level(client, namespace)
+    admitted, refusal = namespace_rules.try_pod(client, namespace, pod)
+    level = None if admitted else namespace_rules.enforced_level(client, namespace)
     if "violates PodSecurity" in refusal or level in ("baseline", "restricted"):
         pod = pod_of(manifest_of(replace(gang, mount_driver=False)))
-        admitted, refusal = admission.try_pod(client, namespace, pod)
+        admitted, refusal = namespace_rules.try_pod(client, namespace, pod)
         if "violates PodSecurity" in refusal or level == "restricted" or (level and pod["spec"]["hostNetwork"]):
             cause = refusal or f"it enforces Pod Security {level}"
             raise InputError(
                 f"The namespace {namespace} would refuse the gang's pods: {cause}. "
                 "They run as root, so they can meet the level baseline, and only without host_network. "
-                f"Choose another namespace, or lower its label {admission.SECURITY_LABEL}."
+                f"Choose another namespace, or lower its label {namespace_rules.SECURITY_LABEL}."
             )
         result.mount_driver = False
         result.notes.append(
@@ -80,7 +80,7 @@ def _admitted_pod(
     # A webhook may treat our user and Volcano's controller differently, so its refusal is not certain to recur.
     if "denied" in refusal:
         result.notes.append(f"A trial pod was refused, and the gang's pods may be too: {refusal}")
-    return pod, admitted or admission.with_default_limits(client, namespace, pod)
+    return pod, admitted or namespace_rules.with_default_limits(client, namespace, pod)
 
 
 def _is_about_resources(refusal: str) -> bool:

@@ -14,7 +14,7 @@ from ...module_utils.kube.resources import VOLCANO_JOBS
 from ...module_utils.kube.watch import Watch
 from ...module_utils.verify.waiting.causes import why_waiting
 from ...module_utils.verify.waiting.evidence import Cause
-from ...module_utils.workflows.jobs.evidence import Inquiry
+from ...module_utils.workflows.jobs.evidence import EvidenceReader
 from ...module_utils.workflows.jobs.wait import explain, is_final, view_in, why_pod_waits, with_last_lines
 from .gang import Gang
 
@@ -85,7 +85,7 @@ def _unstall(client: Client, arrival: Arrival, view: JobView, waited: float) -> 
     if view.state == states.SUSPENDED:
         arrival.given_up = Cause("Its job is suspended.")
         return
-    cause = why_waiting(Inquiry(client).evidence_on(view))
+    cause = why_waiting(EvidenceReader(client).evidence_on(view))
     if cause and is_final(cause, waited) and not cause.about_nodes:
         arrival.given_up = cause
         return
@@ -125,5 +125,5 @@ def _why_no_pod(client: Client, view: JobView | None) -> Cause:
     if view is None:
         return Cause("its job was deleted.")
     is_waiting = view.unplaced and view.state not in states.ENDED
-    cause = why_waiting(Inquiry(client).evidence_on(view)) if is_waiting else None
+    cause = why_waiting(EvidenceReader(client).evidence_on(view)) if is_waiting else None
     return cause or Cause(explain(client, view))

@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from ...module_utils.base.errors import NpuOpsError
-from ...module_utils.base.text import some
+from ...module_utils.base.text import name_list
 from ...module_utils.npu.facts import BUSY, NO_NPU, NO_TOOL, OK, UNKNOWN_LAYOUT, holders_of
 from ...module_utils.npu.hardware import model_of_chips
 from ...module_utils.npu.host import PATH_OPTIONS
@@ -33,7 +33,7 @@ def describe_member(member: Member, facts: Mapping[str, Any]) -> None:
     member.npus = tuple(sorted(device["id"] for device in devices))
     holders = dict.fromkeys(holder for device in devices for holder in holders_of(device))
     if holders or facts["status"] == BUSY:
-        member.left_out = f"{HELD_BY} {some(holders, 3) or 'a container'}."
+        member.left_out = f"{HELD_BY} {name_list(holders, 3) or 'a container'}."
     elif facts["status"] == NO_NPU:
         member.left_out = "It has no NPU."
     elif facts["status"] not in (OK, UNKNOWN_LAYOUT, NO_TOOL):

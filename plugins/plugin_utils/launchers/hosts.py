@@ -10,7 +10,7 @@ from ...module_utils.base.errors import InputError, NpuOpsError
 from ...module_utils.base.liveness import own_identity
 from ...module_utils.base.parallel import as_they_finish, side_by_side
 from ...module_utils.base.task import Task
-from ...module_utils.base.text import counted, some
+from ...module_utils.base.text import counted, name_list
 from ...module_utils.hccl.mpirun import Host, Measurement
 from ...module_utils.hccl.result import LOST, Outcome
 from ...module_utils.hccl.toolchain import Toolchain, probe_script
@@ -21,7 +21,7 @@ from ...module_utils.workflows.ranks.round import describe_round
 from ...module_utils.workflows.ranks.runner import Run, toolchain_from
 from ..bench.request import Request
 from ..controller.remote import Remote
-from . import host_members as node_survey
+from . import host_members
 from .launcher import Launcher, Member
 
 
@@ -41,8 +41,8 @@ class HostLauncher(Launcher):
                 "Preflight is off, so nothing checks whether someone else's job is using the cards. "
                 "The tests would disturb it."
             )
-        node_survey.settle_models(self.members)
-        node_survey.settle_counts(self.members, self.options["npus_per_node"])
+        host_members.settle_models(self.members)
+        host_members.settle_counts(self.members, self.options["npus_per_node"])
 
     def plan(self) -> list[str]:
         return [
@@ -83,7 +83,7 @@ class HostLauncher(Launcher):
     def read_ports(self, names: Sequence[str]) -> dict[str, list[dict[str, Any]]]:
         def read(name: str) -> list[dict[str, Any]]:
             try:
-                return node_survey.read_facts(self.remote, name, self.npu_host(name)).get("ports") or []
+                return host_members.read_facts(self.remote, name, self.npu_host(name)).get("ports") or []
             except NpuOpsError:
                 return []
 
@@ -97,7 +97,7 @@ class HostLauncher(Launcher):
         ended = side_by_side(lambda name: self.shell(name)(script, 30), started, self.remote.forks)
         unreached = [name for name, finished in zip(started, ended, strict=True) if finished.lost]
         if unreached and not patient:
-            raise NpuOpsError(f"{some(unreached)} may still have ranks of this run.")
+            raise NpuOpsError(f"{name_list(unreached)} may still have ranks of this run.")
 
     @property
     def rank_marks(self) -> dict[str, str]:
@@ -143,10 +143,10 @@ class HostLauncher(Launcher):
     def survey_node(self, member: Member) -> None:
         npu_host = self.npu_host(member.name)
         if self.options["preflight"]:
-            facts = node_survey.read_facts(self.remote, member.name, npu_host, self.task.check_mode)
-            node_survey.describe_member(member, facts)
+            facts = host_members.read_facts(self.remote, member.name, npu_host, self.task.check_mode)
+            host_members.describe_member(member, facts)
         # Ranks on a host need only a count. A container is given its cards by their ids.
         needs_ids = not self.options["npus_per_node"] or self.container_of(member.name)
         if needs_ids and not (member.npus or member.left_out):
             device_dir = npu_host.get("device_dir", DEVICE_DIR)
-            node_survey.describe_by_devices(member, self.remote.shell(member.name), device_dir)
+            host_members.describe_by_devices(member, self.remote.shell(member.name), device_dir)

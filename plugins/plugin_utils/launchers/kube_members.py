@@ -8,11 +8,11 @@ from typing import Any
 from ...module_utils.base.errors import InputError
 from ...module_utils.base.fields import Object
 from ...module_utils.base.option_values import as_text
-from ...module_utils.base.text import some
+from ...module_utils.base.text import name_list
 from ...module_utils.jobs.targeting import model_of_policy
 from ...module_utils.nodes.node import NpuNode
 from ...module_utils.nodes.quarantine import retest_tolerations
-from ...module_utils.npu import device_plugin as device_info
+from ...module_utils.npu import device_plugin
 from ...module_utils.npu.hardware import ACCELERATOR_TYPE
 from ...module_utils.workflows.node_records import NodeRecords, Place
 from ..bench.request import Request
@@ -58,7 +58,7 @@ def _why_not(node: NpuNode, tolerations: Sequence[Object], options: Mapping[str,
     if not node.allocatable:
         return node.why_no_cards
     if node.holders and not options["priority_class"]:
-        return f"It is busy: {sum(node.holders.values())} of its NPUs are held by {some(node.holders, 3)}."
+        return f"It is busy: {sum(node.holders.values())} of its NPUs are held by {name_list(node.holders, 3)}."
     if (options["npus_per_node"] or 0) > node.capacity:
         return f"It has {node.capacity} NPUs, fewer than npus_per_node."
     return None
@@ -67,11 +67,11 @@ def _why_not(node: NpuNode, tolerations: Sequence[Object], options: Mapping[str,
 def add_plugin_facts(members: Mapping[str, Member], nodes: Mapping[str, NpuNode], records: NodeRecords) -> None:
     for name, member in members.items():
         node, listed = nodes[name], records.device_info_of(name)
-        addresses = device_info.port_addresses(node.annotations) if not node.family or node.family.has_roce else {}
+        addresses = device_plugin.port_addresses(node.annotations) if not node.family or node.family.has_roce else {}
         # The plugin's last word on a node that is down says nothing about it now.
         member.facts = {"model": member.model}
         if node.ready:
-            member.facts["plugin_faults"] = device_info.faults_in(listed, node.resource) if listed else None
+            member.facts["plugin_faults"] = device_plugin.faults_in(listed, node.resource) if listed else None
             member.facts["ports"] = [{"id": card, "address": address} for card, address in addresses.items()] or None
 
 
@@ -145,5 +145,5 @@ def _require_allowed_count(node: NpuNode, npus: int, pods: int) -> None:
     allowed = rules.gang_counts if pods > 1 else rules.pod_counts
     if npus not in allowed:
         raise InputError(
-            f"npus_per_node is {npus}, which model {model.name} refuses. Choose from: {some(allowed, 16)}."
+            f"npus_per_node is {npus}, which model {model.name} refuses. Choose from: {name_list(allowed, 16)}."
         )

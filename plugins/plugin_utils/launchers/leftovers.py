@@ -11,7 +11,7 @@ from ...module_utils.base.liveness import has_ended
 from ...module_utils.base.ownership import DEADLINE, RUN_ID
 from ...module_utils.base.parallel import side_by_side
 from ...module_utils.base.task import Result, Task
-from ...module_utils.base.text import some
+from ...module_utils.base.text import name_list
 from ...module_utils.npu.host import parse_npu_host
 from ...module_utils.shell.sweep import LIST_RUNS, end_run_script, runs_in
 from ..controller.remote import Remote, require_in_inventory
@@ -72,7 +72,7 @@ def clean_up(task: Task, remote: Remote, hostvars: Mapping[str, Any]) -> Result:
         "diff": {"before": {what: list(removed)}, "after": {what: []}},
     }
     if failures:
-        raise NpuOpsError(f"Some hosts were not cleaned up. {some(sorted(failures), 3)}", **result)
+        raise NpuOpsError(f"Some hosts were not cleaned up. {name_list(sorted(failures), 3)}", **result)
     return result
 
 

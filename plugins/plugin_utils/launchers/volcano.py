@@ -12,7 +12,7 @@ from ...module_utils.base.fields import Object, dig
 from ...module_utils.base.ownership import RUN_ID
 from ...module_utils.base.parallel import as_they_finish, side_by_side
 from ...module_utils.base.task import Task
-from ...module_utils.base.text import counted, some
+from ...module_utils.base.text import counted, name_list
 from ...module_utils.hccl.mpirun import Host, Measurement
 from ...module_utils.hccl.toolchain import Toolchain, probe_script
 from ...module_utils.jobs.volcano import VOLCANO_JOB
@@ -20,9 +20,9 @@ from ...module_utils.kube.connection import connect
 from ...module_utils.kube.permissions import exec_needs_create, require_permissions
 from ...module_utils.kube.resources import LEASES, NODES, PODS, VOLCANO_JOBS, Resource
 from ...module_utils.kube.watch import Selection, Watch
-from ...module_utils.nodes.patch import NodeWish
+from ...module_utils.nodes.patch import DesiredNode
 from ...module_utils.nodes.quarantine import retest_tolerations
-from ...module_utils.npu import device_plugin as device_info
+from ...module_utils.npu import device_plugin
 from ...module_utils.npu.collect import facts_script, parse_facts, script_seconds
 from ...module_utils.shell.script import Shell
 from ...module_utils.workflows.jobs.prerequisites import read_job, require_queue_and_priority, require_room_in_queue
@@ -35,7 +35,7 @@ from ...module_utils.workflows.ranks.runner import Run, toolchain_from
 from ..bench.quarantine import apply_quarantine, describe_quarantine
 from ..bench.request import Request
 from ..report.build import Report
-from . import kube_members as cluster_survey
+from . import kube_members
 from .gang import Gang, gang_manifest
 from .gang_admission import Admission, admit
 from .gang_wait import Arrival, wait_for_gangs, why_pod_is_gone
@@ -100,11 +100,11 @@ class VolcanoLauncher(Launcher):
         with_npus = [node for node in self._nodes.values() if node.has_npus or node.name in self.members]
         self.others = [node.name for node in with_npus if node.name not in self.members]
         places = read_places(self.client, records, with_npus, self.options["leaf_label"] or "")
-        cluster_survey.describe_members(self.members, self._nodes, places, self.options)
+        kube_members.describe_members(self.members, self._nodes, places, self.options)
         if self.options["preflight"]:
-            cluster_survey.add_plugin_facts(self.members, self._nodes, records)
-        faults, warnings = cluster_survey.node_faults(self.members, self._nodes, records)
-        self.findings = [*cluster_survey.shortfalls(self.members, self._nodes), *faults]
+            kube_members.add_plugin_facts(self.members, self._nodes, records)
+        faults, warnings = kube_members.node_faults(self.members, self._nodes, records)
+        self.findings = [*kube_members.shortfalls(self.members, self._nodes), *faults]
         self.warnings += warnings
         if records.noded_unread:
             self.not_covered.append("NodeD's faults were not checked: the ConfigMaps in mindx-dl cannot be listed.")
@@ -112,7 +112,7 @@ class VolcanoLauncher(Launcher):
     def plan(self) -> list[str]:
         steps = [f"Remove what the dead run {run_id} left." for run_id in sorted(self._leftovers.run_ids)]
         for gang in self._gangs():
-            nodes = f"{counted(len(gang.nodes), 'node')} ({some(node.name for node in gang.nodes)})"
+            nodes = f"{counted(len(gang.nodes), 'node')} ({name_list(node.name for node in gang.nodes)})"
             steps.append(
                 f"Label {nodes} and start a Volcano Job in {self.namespace}: {gang.image}, {gang.npus} NPUs a pod."
             )
@@ -200,20 +200,20 @@ class VolcanoLauncher(Launcher):
     def _create(self, gangs: Sequence[Gang]) -> list[Arrival]:
         self._heartbeat = Heartbeat(self.client, self.namespace, self.run_id)
         self._labelled = {node.name: [gang.node_label] for gang in gangs for node in gang.nodes}
-        wishes = {name: NodeWish({keys[0]: self.namespace}) for name, keys in self._labelled.items()}
-        change_nodes(self.client, wishes, skip_unknown=True)
+        desired_nodes = {name: DesiredNode({keys[0]: self.namespace}) for name, keys in self._labelled.items()}
+        change_nodes(self.client, desired_nodes, skip_unknown=True)
         now = self._heartbeat.server_time
         return [
             Arrival(gang, create_marked(self.client, VOLCANO_JOBS, self._manifest(gang, now), {})) for gang in gangs
         ]
 
     def _gangs(self) -> list[Gang]:
-        gangs = cluster_survey.form_gangs(self.taking_part(), self._nodes, self.request, self.run_id)
+        gangs = kube_members.form_gangs(self.taking_part(), self._nodes, self.request, self.run_id)
         return [replace(gang, mount_driver=self._admission.mount_driver) for gang in gangs]
 
     def _manifest(self, gang: Gang, now: int) -> Object:
         own = {entry["key"]: entry for node in gang.nodes for entry in retest_tolerations(node)}
-        tolerations = [*cluster_survey.parse_tolerations(self.options["tolerations"]), *own.values()]
+        tolerations = [*kube_members.parse_tolerations(self.options["tolerations"]), *own.values()]
         lifetime = self.request.lifetime(len(gang.nodes) * gang.npus)
         port = self.options["ssh_port"] or ssh_port_for(self.run_id)
         options = {**self.options, "tolerations": tolerations, "resources": self._resources}
@@ -223,8 +223,8 @@ class VolcanoLauncher(Launcher):
         """A pod that holds part of a node numbers its cards from 0. The report should name the real ones."""
         if all(node.capacity == arrival.gang.npus for node in arrival.gang.nodes):
             return
-        notes = (dig(pod, "metadata", "annotations", device_info.GIVEN_CARDS) for pod in arrival.pods.values())
-        given = {tuple(device_info.card_ids(note)) for note in notes}
+        notes = (dig(pod, "metadata", "annotations", device_plugin.GIVEN_CARDS) for pod in arrival.pods.values())
+        given = {tuple(device_plugin.card_ids(note)) for note in notes}
         self.not_covered.append(f"Only {arrival.gang.npus} NPUs of each node were tested.")
         if [len(cards) for cards in given] != [arrival.gang.npus]:
             self.not_covered.append("The pods got different cards, so NPU numbers count a pod's own cards from 0.")
@@ -257,7 +257,7 @@ class VolcanoLauncher(Launcher):
             member.left_out = self.vanished([name]).get(name, str(error))
             return
         if self.options["preflight"]:
-            cluster_survey.add_pod_facts(member, parse_facts(finished.output))
+            kube_members.add_pod_facts(member, parse_facts(finished.output))
         self._toolchains[name] = toolchain
         member.host = Host(name, address, self.options["interface"] or toolchain.interface)
 

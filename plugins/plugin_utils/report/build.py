@@ -7,7 +7,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, field
 from typing import Any
 
-from ...module_utils.base.text import counted, some
+from ...module_utils.base.text import counted, name_list
 from ...module_utils.hccl.output import locate_ranks
 from ...module_utils.hccl.result import CHECK_FAILED, HARDWARE_FAILURES, Outcome
 from ..diagnosis.exact import is_exact_run
@@ -83,8 +83,8 @@ def build_report(
     asked = {name for question in questions for name in question.nodes}
     left_out = tuple(name for name, entry in entries.items() if entry["status"] == UNTESTED and name not in asked)
     if left_out:
-        summary = f"{counted(len(left_out), 'node')} could not be tested: {some(left_out)}."
-        questions.append(OpenQuestion(summary, f"Remove the cause, then test {some(left_out)} again.", left_out))
+        summary = f"{counted(len(left_out), 'node')} could not be tested: {name_list(left_out)}."
+        questions.append(OpenQuestion(summary, f"Remove the cause, then test {name_list(left_out)} again.", left_out))
     timed = [run for run in runs if not is_exact_run(run.test)]
     report: Report = {
         "schema": SCHEMA,
@@ -109,7 +109,7 @@ def build_report(
         report["not_covered"].append("Port counters were not read before and after the tests.")
     unverified = [run for run in timed if run.outcome.passed and not run.outcome.verified]
     if unverified:
-        ids = some(run.test.id for run in unverified)
+        ids = name_list(run.test.id for run in unverified)
         report["not_covered"].append(
             f"hccl_test did not verify the results of {counted(len(unverified), 'run')}: {ids}."
         )
@@ -191,7 +191,7 @@ def _unchecked(preflight: Preflight | None, node_count: int) -> list[str]:
     places: dict[str, list[str]] = {}
     for check in preflight.checks:
         if check.not_checked:
-            place = "any node" if len(check.not_checked) >= node_count else some(check.not_checked)
+            place = "any node" if len(check.not_checked) >= node_count else name_list(check.not_checked)
             places.setdefault(place, []).append(check.name)
     return [f"Not checked on {place}: {', '.join(names)}." for place, names in places.items()]
 

@@ -12,7 +12,7 @@ from urllib.parse import quote
 import jinja2
 from markupsafe import Markup
 
-from ...module_utils.base.text import counted, some
+from ...module_utils.base.text import counted, name_list
 from ..diagnosis.terms import FIT, INCONCLUSIVE, PATH_TITLES, UNFIT
 from .chart import charts
 from .node_map import node_map
@@ -87,7 +87,13 @@ def _environment() -> jinja2.Environment:
         keep_trailing_newline=True,
     )
     environment.filters.update(
-        counted=counted, log_link=_log_link, ranges=_ranges, rise=_rise, size=size_text, some=some, speed=speed_text
+        counted=counted,
+        log_link=_log_link,
+        ranges=_ranges,
+        rise=_rise,
+        size=size_text,
+        name_list=name_list,
+        speed=speed_text,
     )
     return environment
 
@@ -140,7 +146,7 @@ def _evidence(run_ids: Sequence[str], runs_by_id: Data) -> Evidence:
 def _untested_lines(report: Data) -> list[str]:
     lines = []
     for reason, names in untested_by_reason(report).items():
-        lines.append(f"{some(names, 40)}: {reason}")
+        lines.append(f"{name_list(names, 40)}: {reason}")
     return lines
 
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from ...module_utils.base.text import columns, some
+from ...module_utils.base.text import columns, name_list
 from ..diagnosis.terms import FAULTY, HEALTHY, PATH_TITLES, UNTESTED
 from .wording import headline, one_line, quarantine_lines, size_text, speed_text, untested_by_reason
 
@@ -21,7 +21,7 @@ def render_terminal(report: Mapping[str, Any]) -> str:
         lines.append(f"Note: {report['note']}")
     findings = sorted(report["findings"], key=lambda finding: _WIDEST_FIRST.index(finding["scope"]))
     lines += _section("Findings", [f"[{finding['kind']}] {finding['summary']}" for finding in findings], MOST_FINDINGS)
-    lines += _section("Untested", [f"{some(names)}: {why}" for why, names in untested_by_reason(report).items()])
+    lines += _section("Untested", [f"{name_list(names)}: {why}" for why, names in untested_by_reason(report).items()])
     lines += _section("Open", [f"{item['summary']} Next: {item['next_test']}" for item in report["open_questions"]])
     lines += _section("Warnings", report["warnings"])
     lines += _section("Quarantine", quarantine_lines(report))

@@ -7,7 +7,7 @@ from collections import Counter
 from collections.abc import Mapping
 from typing import Any
 
-from ...module_utils.base.text import clean, counted, some
+from ...module_utils.base.text import clean, counted, name_list
 from ..diagnosis.terms import FAULTY, HEALTHY, UNTESTED
 
 # Control characters, direction overrides, and what XML or UTF-8 cannot hold.
@@ -55,6 +55,6 @@ def quarantine_lines(report: Mapping[str, Any]) -> list[str]:
         "displaced": "Released to make room, as only a version differs",
         "over_limit": f"Not marked, as at most {counted(done['limit'], 'node')} may be",
     }
-    lines = [f"{title}: {some(done[key])}." for key, title in titles.items() if done[key]]
+    lines = [f"{title}: {name_list(done[key])}." for key, title in titles.items() if done[key]]
     lines += [f"{name} stays in quarantine: {why}" for name, why in done["kept"].items()]
     return [*lines, done["error"]] if done["error"] else lines

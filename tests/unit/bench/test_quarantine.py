@@ -38,9 +38,9 @@ def after(nodes, run, limit=3):
     """The plan, and the nodes once it is carried out."""
     plan = plan_quarantine(nodes, run, MARKS, limit)
     changed = dict(nodes)
-    for name, wish in plan.wishes.items():
-        notes = {key: value for key, value in {**nodes[name].annotations, **wish.annotations}.items() if value}
-        changed[name] = replace(nodes[name], annotations=notes, cordoned=bool(wish.cordoned))
+    for name, desired in plan.desired_nodes.items():
+        notes = {key: value for key, value in {**nodes[name].annotations, **desired.annotations}.items() if value}
+        changed[name] = replace(nodes[name], annotations=notes, cordoned=bool(desired.cordoned))
     return plan, changed
 
 
@@ -135,9 +135,11 @@ def test_the_share_counts_only_npu_nodes_and_may_allow_one():
 
 def test_a_released_node_loses_our_taint_alone_and_makes_room():
     plan, _ = after(after(cluster(), report(6, SLOW_CARD), 1)[1], report(6, WRONG), 1)
-    assert (plan.released, plan.marked, plan.wishes["node-0"].cordoned) == (["node-0"], ["node-3"], False)
+    assert (plan.released, plan.marked, plan.desired_nodes["node-0"].cordoned) == (["node-0"], ["node-3"], False)
     taints = [{"key": key, "effect": "NoSchedule"} for key in (FAULTY, "theirs")]
-    change = change_for({"metadata": {"resourceVersion": "1"}, "spec": {"taints": taints}}, plan.wishes["node-0"])
+    change = change_for(
+        {"metadata": {"resourceVersion": "1"}, "spec": {"taints": taints}}, plan.desired_nodes["node-0"]
+    )
     assert change.patch["spec"]["taints"] == taints[1:]
 
 
@@ -146,5 +148,5 @@ def test_someone_elses_cordon_is_never_claimed_lifted_or_tolerated():
     nodes["node-0"].cordoned = True
     marked = after(nodes, report(6, SLOW_CARD))[1]
     marked["node-0"].cordoned = True
-    assert after(marked, report(6))[0].wishes["node-0"].cordoned is None
+    assert after(marked, report(6))[0].desired_nodes["node-0"].cordoned is None
     assert marked["node-0"].obstacle(retest_tolerations(marked["node-0"])) == "cordoned"

@@ -10,7 +10,6 @@ from ansible_collections.npuops.ascend.plugins.module_utils.npu.hardware import 
 from ansible_collections.npuops.ascend.plugins.plugin_utils.diagnosis.cards import hardware_of
 from ansible_collections.npuops.ascend.plugins.plugin_utils.diagnosis.terms import Node, Settings
 from lab.simulator.fabric import Fabric, Fault, Host
-from tests.support import rival_schemes as accuracy_rivals
 from tests.support.scoring import score_search
 from tests.support.simulated_reports import make_cluster
 from tests.support.simulated_runs import Cluster, Conditions, draw_cluster, run_search
@@ -123,4 +122,4 @@ def test_a_slice_of_the_benchmark_meets_the_targets():
 @pytest.mark.parametrize("name", ["dlrover", "cluster_health_scanner", "all_pairs"])
 def test_the_rivals_find_what_they_were_made_for(name):
     faults = [{"kind": "dead", "node": "node-3"}, {"kind": "slow", "node": "node-10", "factor": 0.3}]
-    assert getattr(accuracy_rivals, name)(make_cluster(17, faults))[0] == {"node-3", "node-10"}
+    assert getattr(rival_schemes, name)(make_cluster(17, faults))[0] == {"node-3", "node-10"}

@@ -13,16 +13,17 @@ from tests.support.fake_node import fake_node
 
 
 @pytest.mark.parametrize(
-    ("written", "wish"), [("ALL", "all"), (2, 2), ("2", 2), ([2], [2]), ("0,1", [0, 1]), ("[0]", [0]), ("2-3", [2, 3])]
+    ("written", "wanted_npus"),
+    [("ALL", "all"), (2, 2), ("2", 2), ([2], [2]), ("0,1", [0, 1]), ("[0]", [0]), ("2-3", [2, 3])],
 )
-def test_npus_as_people_write_them(written, wish):
-    assert cards.parse_wish(written) == wish
+def test_npus_as_people_write_them(written, wanted_npus):
+    assert cards.parse_npus(written) == wanted_npus
 
 
 @given(st.text() | st.booleans() | st.floats() | st.lists(st.integers()))
 def test_other_npus_are_read_or_refused(written):
     try:
-        assert cards.parse_wish(written)
+        assert cards.parse_npus(written)
     except InputError as error:
         assert "npus" in str(error)
 

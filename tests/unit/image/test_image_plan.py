@@ -8,7 +8,7 @@ from ansible_collections.npuops.ascend.plugins.module_utils.docker.references im
 from ansible_collections.npuops.ascend.plugins.module_utils.image.build import failing_step
 from ansible_collections.npuops.ascend.plugins.module_utils.image.deliver import full_name
 from ansible_collections.npuops.ascend.plugins.module_utils.image.installers import read_name
-from ansible_collections.npuops.ascend.plugins.module_utils.image.plan import Wishes, plan_images
+from ansible_collections.npuops.ascend.plugins.module_utils.image.plan import ImageOptions, plan_images
 
 TEMPLATE = Path(__file__).parents[3] / "roles/hccl_image/templates/Dockerfile.j2"
 PROCEDURE = [
@@ -21,8 +21,10 @@ A3 = ["Ascend-cann-toolkit_8.3.RC2_linux-aarch64.run", "Atlas-A3-cann-kernels_8.
 VENDOR = "quay.io/ascend/cann:8.3.rc2-910b-openeuler24.03-py3.11"
 
 
-def plans(files, architectures=("amd64",), **wishes):
-    return plan_images(files, architectures, Wishes(**{"name": "r.example.com/t", "base": "ubuntu:22.04", **wishes}))
+def plans(files, architectures=("amd64",), **options):
+    return plan_images(
+        files, architectures, ImageOptions(**{"name": "r.example.com/t", "base": "ubuntu:22.04", **options})
+    )
 
 
 def dockerfile(plan):
@@ -91,7 +93,7 @@ def test_two_architectures_share_a_tag_and_the_kernels_that_fit_both():
 
 
 @pytest.mark.parametrize(
-    ("files", "architectures", "wishes", "message"),
+    ("files", "architectures", "options", "message"),
     [
         (PROCEDURE, ["arm64"], {}, "No Ascend-cann-toolkit_<version>_linux-aarch64.run"),
         (PROCEDURE, ["amd64"], {"cann_version": "8.5.0"}, "No Ascend-cann-toolkit_8.5.0"),
@@ -109,9 +111,9 @@ def test_two_architectures_share_a_tag_and_the_kernels_that_fit_both():
         (PROCEDURE, ["amd64"], {"packages": ["vim git"]}, "package .* is not valid"),
     ],
 )
-def test_a_mismatch_is_refused_with_its_fix(files, architectures, wishes, message):
+def test_a_mismatch_is_refused_with_its_fix(files, architectures, options, message):
     with pytest.raises(InputError, match=message):
-        plans(files, architectures, **wishes)
+        plans(files, architectures, **options)
 
 
 def test_names_are_split_as_docker_does():

@@ -36,7 +36,7 @@ def built(kind=ASCEND_JOB, **options):
 )
 def test_each_framework_gets_its_replica_types(options, roles):
     bundle = built(**options)
-    job, (table,) = bundle.job, bundle.companions
+    job, (table,) = bundle.job, bundle.related
     assert [(r.name, r.replicas, npus_of(r.template["spec"]).get(NPU, 0)) for r in ASCEND_JOB.roles(job)] == roles
     assert fault_of(job) is None
     assert job["spec"]["runPolicy"] == {
@@ -48,9 +48,9 @@ def test_each_framework_gets_its_replica_types(options, roles):
 
 
 def test_a_volcano_job_takes_the_same_options():
-    assert not built(VOLCANO_JOB).companions
+    assert not built(VOLCANO_JOB).related
     bundle = built(VOLCANO_JOB, framework="pytorch")
-    assert bundle.companions and bundle.job["spec"]["policies"] == [{"event": "PodFailed", "action": "TerminateJob"}]
+    assert bundle.related and bundle.job["spec"]["policies"] == [{"event": "PodFailed", "action": "TerminateJob"}]
     job = built(VOLCANO_JOB, framework="pytorch", fault_scheduling="force", fault_retries=2).job
     assert {"fault-scheduling": "force", "fault-retry-times": "2"}.items() <= job["metadata"]["labels"].items()
     assert job["spec"]["maxRetry"] == 3 and VOLCANO_JOB.survives_failed_pods(job)
@@ -145,8 +145,8 @@ def test_cards_read_the_same_in_any_order(cards):
 @pytest.mark.parametrize("kind", [ASCEND_JOB, VOLCANO_JOB])
 def test_a_renamed_manifest_takes_its_rank_table_along(kind):
     written = built(kind, framework="pytorch")
-    renamed = bundle_from(kind, [*written.companions, written.job], "other", None)
-    assert renamed.companions[0]["metadata"]["name"] == "rings-config-other"
+    renamed = bundle_from(kind, [*written.related, written.job], "other", None)
+    assert renamed.related[0]["metadata"]["name"] == "rings-config-other"
     assert "rings-config-train" not in json.dumps(renamed.job) and "rings-config-other" in json.dumps(
         renamed.job["spec"]
     )

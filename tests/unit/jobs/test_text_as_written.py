@@ -57,7 +57,7 @@ items:
 
 def test_string_fields_stay_as_written_and_the_others_keep_their_types():
     bundle = bundle_from(VOLCANO_JOB, parse_documents(MANIFEST, "src"), None, None)
-    (task,), (config_map, priority, theirs) = bundle.job["spec"]["tasks"], bundle.companions
+    (task,), (config_map, priority, theirs) = bundle.job["spec"]["tasks"], bundle.related
     pod = task["template"]["spec"]
     (container,) = pod["containers"]
     assert task["template"]["metadata"]["labels"] == {"python": "3.10", "0701": "OFF", "day": "0701"}

@@ -6,8 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from ansible_collections.npuops.ascend.plugins.module_utils.base.errors import InputError
-from ansible_collections.npuops.ascend.plugins.module_utils.npu import collect as by_shell
-from ansible_collections.npuops.ascend.plugins.module_utils.npu import hccn, smi
+from ansible_collections.npuops.ascend.plugins.module_utils.npu import collect, hccn, smi
 from ansible_collections.npuops.ascend.plugins.module_utils.npu.facts import Answer, assemble
 from ansible_collections.npuops.ascend.plugins.module_utils.npu.host import Paths
 from ansible_collections.npuops.ascend.plugins.module_utils.shell.local import shell_here
@@ -20,7 +19,7 @@ ALL = ("versions", "ports")
 
 
 def gather(paths, subsets=ALL, seconds=60):
-    return by_shell.gather(shell_here(), paths, subsets, seconds)
+    return collect.gather(shell_here(), paths, subsets, seconds)
 
 
 def table(*cards):
@@ -101,12 +100,12 @@ def test_a_whole_node(tmp_path, model, npus):
 
 def test_the_script_for_pods_gives_the_same(tmp_path, monkeypatch):
     paths = fake_node(tmp_path, npus=2)
-    monkeypatch.setattr(by_shell, "_USUAL", paths)
-    whole, ports = (shell_here()(by_shell.facts_script(None, only) + "echo more", 120).output for only in (False, True))
-    assert by_shell.parse_facts(whole) == gather(paths)
-    assert by_shell.parse_facts(ports)["ports"] == gather(paths)["ports"]
-    assert by_shell.parse_facts(ports)["devices"] is None
-    assert by_shell.parse_facts("bash: not found")["errors"]
+    monkeypatch.setattr(collect, "_USUAL", paths)
+    whole, ports = (shell_here()(collect.facts_script(None, only) + "echo more", 120).output for only in (False, True))
+    assert collect.parse_facts(whole) == gather(paths)
+    assert collect.parse_facts(ports)["ports"] == gather(paths)["ports"]
+    assert collect.parse_facts(ports)["devices"] is None
+    assert collect.parse_facts("bash: not found")["errors"]
 
 
 @pytest.mark.parametrize(
@@ -162,7 +161,7 @@ def test_ids_are_physical():
 
 def test_a_tools_own_line_ends_are_kept():
     output = "npuops-says driver Version=24.1\rother=1\r\nnpuops-ends driver 0\n"
-    assert by_shell.parse_facts(output)["driver_version"] == "24.1"
+    assert collect.parse_facts(output)["driver_version"] == "24.1"
 
 
 def test_subsets():
@@ -184,7 +183,7 @@ def test_no_damage_crashes_a_parser(at, length, junk):
     keys = ["info", "map", "board", "driver", "cann", "files", "hccn_conf", *(f"port.0.{item}" for item in hccn.ITEMS)]
     facts = read(**dict.fromkeys(keys, damaged))
     assert facts["devices"] or (facts["devices"] is None and facts["errors"])
-    assert by_shell.parse_facts(f"npuops-says info {junk}\nnpuops-ends info {junk}")["devices"] is None
+    assert collect.parse_facts(f"npuops-says info {junk}\nnpuops-ends info {junk}")["devices"] is None
 
 
 @given(st.ip_addresses(v=4), st.dictionaries(st.from_regex(r"roce_[a-z]{1,9}", fullmatch=True), st.integers(0, 2**64)))
@@ -216,13 +215,13 @@ def test_an_a3_server_tells_its_super_pod(tmp_path, given, read):
 def test_a_read_only_look_leaves_hccn_conf_alone(tmp_path):
     paths, conf = fake_node(tmp_path, npus=1), tmp_path / "etc/hccn.conf"
     write_file(conf, "")
-    port = by_shell.gather(shell_here(), paths, ALL, read_only=True)["ports"][0]
+    port = collect.gather(shell_here(), paths, ALL, read_only=True)["ports"][0]
     assert (port["tls"], port["link"], conf.read_text()) == (None, "UP", "")
     assert gather(paths)["ports"][0]["tls"] is False and conf.read_text() == "tls_enable_0=0\n"
 
 
 def test_cards_that_cannot_be_opened_are_first_blamed_on_another_container(tmp_path):
-    (error,) = by_shell.gather(shell_here(), fake_node(tmp_path, error=-8005))["errors"]
+    (error,) = collect.gather(shell_here(), fake_node(tmp_path, error=-8005))["errors"]
     assert 0 < error.index("container probably holds") < error.index("driver")
 
 

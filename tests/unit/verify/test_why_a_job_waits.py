@@ -7,9 +7,9 @@ from ansible_collections.npuops.ascend.plugins.module_utils.jobs.ascend import A
 from ansible_collections.npuops.ascend.plugins.module_utils.jobs.pod_template import one_pod_per_node
 from ansible_collections.npuops.ascend.plugins.module_utils.jobs.volcano import VOLCANO_JOB
 from ansible_collections.npuops.ascend.plugins.module_utils.nodes.node import NpuNode
-from ansible_collections.npuops.ascend.plugins.module_utils.workflows.jobs.evidence import Inquiry
+from ansible_collections.npuops.ascend.plugins.module_utils.workflows.jobs.evidence import EvidenceReader
 from ansible_collections.npuops.ascend.plugins.module_utils.workflows.jobs.prerequisites import require_room_in_queue
-from ansible_collections.npuops.ascend.plugins.plugin_utils.launchers import gang_wait as gangs
+from ansible_collections.npuops.ascend.plugins.plugin_utils.launchers import gang_wait
 from ansible_collections.npuops.ascend.plugins.plugin_utils.launchers.gang import Gang
 from tests.support.stalled_jobs import GANG, NPU, Cluster, admitted, condition, event, holder, node, stalled
 
@@ -254,7 +254,7 @@ def test_a_gang_that_may_start_with_one_task_is_not_too_big():
 
 
 def test_an_ascend_jobs_master_and_workers_count_together():
-    *_companions, job = ASCEND_JOB.build({"name": "sft", "image": "i", "npus": 8, "replicas": 3, "queue": "team"})
+    *_related, job = ASCEND_JOB.build({"name": "sft", "image": "i", "npus": 8, "replicas": 3, "queue": "team"})
     job["metadata"].update(namespace="default", uid="job")
     cluster = Cluster(job, ASCEND_JOB, **stalled(phase="Pending").objects)
     assert "The cluster has 16 NPUs, and 24 are needed" in cluster.stops()
@@ -262,18 +262,18 @@ def test_an_ascend_jobs_master_and_workers_count_together():
 
 def test_many_jobs_cost_one_look_at_the_cluster():
     cluster = stalled(phase="Pending")
-    inquiry = Inquiry(cluster)
+    reader = EvidenceReader(cluster)
     for _job in range(3):
-        inquiry.evidence_on(cluster.view)
+        reader.evidence_on(cluster.view)
     assert [cluster.requests.count(plural) for plural in ("nodes", "pods", "queues")] == [1, 1, 1]
 
 
 def benchmarked(cluster, names="ab"):
     """The seconds until the gang has settled, and why its nodes are left out."""
     nodes = [NpuNode.from_object(node(name)) for name in names]
-    arrival = gangs.Arrival(Gang("run", 0, nodes, 8, "image"), cluster.job)
-    waited = next(at for at in range(100) if gangs._has_settled(cluster, arrival, cluster.view, at))
-    gangs._take_stock(cluster, arrival, cluster.view, 600)
+    arrival = gang_wait.Arrival(Gang("run", 0, nodes, 8, "image"), cluster.job)
+    waited = next(at for at in range(100) if gang_wait._has_settled(cluster, arrival, cluster.view, at))
+    gang_wait._take_stock(cluster, arrival, cluster.view, 600)
     return waited, arrival.absent
 
 
@@ -282,13 +282,13 @@ def test_the_benchmark_names_a_small_queue_and_does_not_ask_for_less():
     with pytest.raises(InputError, match="Queue team allows 8 NPUs, and 32 are needed"):
         require_room_in_queue(cluster, VOLCANO_JOB, [cluster.job, cluster.job])
     waited, absent = benchmarked(cluster)
-    assert waited == gangs.STALL_SECONDS and "patch" not in cluster.requests
+    assert waited == gang_wait.STALL_SECONDS and "patch" not in cluster.requests
     assert "Queue team allows 8 NPUs, and 16 are needed" in absent["a"] and "node" not in absent["a"]
 
 
 def test_the_benchmark_names_the_node_that_only_the_pod_group_speaks_of():
     waited, absent = benchmarked(stalled(**RELAXED, says=[POD_LIMIT, SCHEDULED]))
-    assert (waited, absent) == (2 * gangs.STALL_SECONDS, {"b": "It got no pod: b is at its limit of pods."})
+    assert (waited, absent) == (2 * gang_wait.STALL_SECONDS, {"b": "It got no pod: b is at its limit of pods."})
 
 
 def test_the_benchmark_gives_each_node_its_own_cause():

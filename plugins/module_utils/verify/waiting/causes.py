@@ -7,7 +7,7 @@ from dataclasses import replace
 from typing import Iterator, Sequence
 
 from ...base.fields import dig
-from ...base.text import some
+from ...base.text import name_list
 from ...jobs import kind as states
 from ...jobs.events import fatal_event
 from . import hearsay, queues, refusals, room
@@ -36,7 +36,7 @@ def told_in_full(evidence: Evidence, cause: Cause | None) -> str:
     if cause and cause.outlook is Outlook.NEVER:
         parts.append(queues.own_reservation(evidence) or "")
     elif evidence.unread:
-        parts.append(f"Permission to read {some(evidence.unread)} would tell more.")
+        parts.append(f"Permission to read {name_list(evidence.unread)} would tell more.")
     return " ".join(filter(None, parts))
 
 

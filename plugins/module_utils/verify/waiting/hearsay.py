@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from typing import Sequence
 
-from ...base.text import counted, some
+from ...base.text import counted, name_list
 from ...jobs.amounts import is_npu, told_amounts
 from ...jobs.events import why_not_admitted
 from .evidence import Cause, Evidence, Outlook
@@ -64,7 +64,7 @@ def as_the_scheduler_says(
     if evidence.unlisted and evidence.group_phase == "Pending":
         told = "The device plugin has published no list of cards for {}, so the scheduler does not count those NPUs."
         by_node = {name: told.format(name) for name in evidence.unlisted}
-        return Cause(told.format(some(evidence.unlisted, 4)), about_nodes=True, by_node=by_node)
+        return Cause(told.format(name_list(evidence.unlisted, 4)), about_nodes=True, by_node=by_node)
     for message in messages:
         cause = _about_the_gang(evidence, needs, message)
         if cause:
@@ -114,10 +114,10 @@ def _about_nodes(evidence: Evidence, needs: Sequence[Need], fits: Sequence[Fit],
         if len(names) < reason.count:
             parts.append(f"{counted(reason.count, 'node')} {'is' if reason.count == 1 else 'are each'} {phrase}")
         else:
-            parts.append(f"{some(names, 4)} {'is' if len(names) == 1 else 'are each'} {phrase}")
+            parts.append(f"{name_list(names, 4)} {'is' if len(names) == 1 else 'are each'} {phrase}")
     asked = " or ".join(told_amounts(need.requests) for need in needs if need.due and need.requests)
     pod = f"{'another' if gang_is_met(needs) else 'the next'} pod{f' of {asked}' if asked else ''}"
-    return Cause(f"No node takes {pod}: {some(dict.fromkeys(parts), 4)}.", about_nodes=True, by_node=by_node)
+    return Cause(f"No node takes {pod}: {name_list(dict.fromkeys(parts), 4)}.", about_nodes=True, by_node=by_node)
 
 
 def _nodes_meant(evidence: Evidence, fits: Sequence[Fit], reasons: Sequence[Reason]) -> dict[Reason, list[str]]:

@@ -7,7 +7,7 @@ from decimal import Decimal
 from typing import Sequence
 
 from ...base.fields import Object, dig
-from ...base.text import some
+from ...base.text import name_list
 from ...jobs.amounts import Amounts, add_to, amounts_in, is_npu, number_of, told_amount
 from ...jobs.events import why_not_admitted
 from .evidence import Cause, Evidence, Outlook
@@ -110,4 +110,4 @@ def _reserving(groups: Sequence[Object], resource: str) -> tuple[list[str], Deci
 
 
 def _jobs(names: Sequence[str]) -> str:
-    return f"{'job' if len(names) == 1 else 'jobs'} {some(names, 4)}"
+    return f"{'job' if len(names) == 1 else 'jobs'} {name_list(names, 4)}"

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from typing import Sequence
 
-from ...base.text import counted, some
+from ...base.text import counted, name_list
 from .evidence import Cause, Outlook
 from .hosts import Host
 from .messages import Reason, reasons_in
@@ -63,7 +63,7 @@ def nodes_refusal(reasons: Sequence[Reason]) -> Cause:
     """`reasons` are all by rule."""
     named = sorted({node for reason in reasons for node in reason.nodes})
     count = sum(reason.count for reason in reasons)
-    nodes = some(named, 4) if len(named) >= count else counted(count, "node")
+    nodes = name_list(named, 4) if len(named) >= count else counted(count, "node")
     text = " ".join(reason.text for reason in reasons)
     types, cards = sorted(set(_OTHER_TYPE.findall(text))), _TOO_MANY_CARDS.search(text)
     if types:

@@ -8,7 +8,7 @@ from __future__ import annotations
 from decimal import Decimal
 from typing import Mapping, Sequence
 
-from ...base.text import counted, some
+from ...base.text import counted, name_list
 from ...jobs.amounts import Amounts, is_npu, number_of, told_amount, told_amounts
 from .evidence import Cause, Evidence, Outlook
 from .hosts import Host
@@ -99,7 +99,7 @@ def no_room_now(fits: Sequence[Fit]) -> Cause | None:
             by_node = {name: f"{name} {hindrances[name]}" for name in others or hindrances if hindrances[name]}
             asked = f" of {told_amounts(fit.requests)}" if fit.requests else ""
             told = f"The nodes have room for {room} of the {counted(fit.need.due, 'waiting pod')}{asked}"
-            detail = f": {some(by_node.values(), 4)}" if by_node else ""
+            detail = f": {name_list(by_node.values(), 4)}" if by_node else ""
             return Cause(f"{told}{detail}.", about_nodes=True, by_node={name: f"{by_node[name]}." for name in by_node})
     return None
 
@@ -162,13 +162,13 @@ def _too_few(
             continue
         holders = host.holders.get(resource)
         share = f"{number_of(resource, host.free(resource))} of {number_of(resource, host.most[resource])}"
-        share += f" (held by {some(holders, 2)})" if holders else ""
+        share += f" (held by {name_list(holders, 2)})" if holders else ""
         listed.append(f"{host.name} {share}")
         if holders:
             by_node[host.name] = f"Too few free NPUs on {host.name}: {share}."
     usable = sum((host.free(resource) for host in hosts if host.name not in obstacles), _NOTHING)
     free = f"{'at most ' if 'pods' in evidence.unread else ''}{number_of(resource, usable)}"
-    told = f"Too few free NPUs: {needed} {resource} are needed and {free} are free: {some(listed)}."
+    told = f"Too few free NPUs: {needed} {resource} are needed and {free} are free: {name_list(listed)}."
     return Cause(told, outlook, about_nodes=True, by_node=by_node)
 
 

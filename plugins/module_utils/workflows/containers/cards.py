@@ -7,7 +7,7 @@ from typing import Any, Mapping, Sequence
 
 from ...base.errors import InputError, NpuOpsError
 from ...base.option_values import parse_npu_ids
-from ...base.text import counted, some
+from ...base.text import counted, name_list
 from ...docker.client import Container, npus_of
 from ...npu.collect import gather
 from ...npu.facts import BUSY, OK, Facts, holders_of
@@ -19,7 +19,7 @@ ALL = "all"
 _IDLE_MB = 5000
 
 
-def parse_wish(value: Any) -> str | int | list[int]:
+def parse_npus(value: Any) -> str | int | list[int]:
     """ALL, a count, or physical ids. A lone number is a count, also as text from -e."""
     text = str(value).strip().lower()
     if text == ALL:
@@ -50,7 +50,7 @@ def require_readable(facts: Facts, where: str) -> None:
 
 
 def require_free(ids: Sequence[int], held: Mapping[int, list[str]], advice: str) -> None:
-    taken = [f"NPU {npu} is held by {some(held[npu], 3)}" for npu in ids if npu in held]
+    taken = [f"NPU {npu} is held by {name_list(held[npu], 3)}" for npu in ids if npu in held]
     if taken:
         raise NpuOpsError(f"{'; '.join(taken)}. {advice}")
 
@@ -63,7 +63,9 @@ def pick(count: int, facts: Facts, held: Mapping[int, list[str]], share: bool = 
     if len(free) < count and share:
         return pick(count, facts, {})
     if len(free) < count:
-        why = "; ".join([*(f"NPU {npu} is held by {some(names, 3)}" for npu, names in sorted(held.items())), *sick])
+        why = "; ".join(
+            [*(f"NPU {npu} is held by {name_list(names, 3)}" for npu, names in sorted(held.items())), *sick]
+        )
         raise NpuOpsError(
             f"{counted(count, 'NPU')} wanted, but {len(free)} of {len(devices)} are free and healthy. {why}".strip()
         )

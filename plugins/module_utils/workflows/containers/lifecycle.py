@@ -10,7 +10,7 @@ from ...base.errors import InputError, NpuOpsError
 from ...base.option_values import require_range
 from ...base.secret.known import secrets_in
 from ...base.task import Result, Task
-from ...base.text import last_lines, some
+from ...base.text import last_lines, name_list
 from ...docker.client import npus_of
 from ...docker.connect import connect
 from ...docker.devices import cards_on_host
@@ -33,7 +33,7 @@ class Lifecycle:
         require_name(self.name, "name")
         for option, lowest in (("timeout", 1), ("pull_timeout", 1), ("stop_timeout", 0)):
             require_range(self.options[option], option, lowest, 30 * 86400)
-        self.wish = cards.parse_wish(self.options["npus"])
+        self.wanted_npus = cards.parse_npus(self.options["npus"])
         self.engine, self.paths = connect(self.options), Paths.from_options(self.options)
         self.container = self.engine.container(self.name)
         self.old = recorded(self.container) if self.container else {}
@@ -85,20 +85,20 @@ class Lifecycle:
         return self._result(self.running, self.old, "stopped")
 
     def _choose_npus(self) -> list[int]:
-        if isinstance(self.wish, list):
-            return self.wish
-        if self.wish == cards.ALL:
+        if isinstance(self.wanted_npus, list):
+            return self.wanted_npus
+        if self.wanted_npus == cards.ALL:
             ids = cards_on_host(self.paths.device_dir)
             if not ids:
                 raise InputError(f"Missing on this host: {self.paths.device_dir}/davinciN. Is the driver loaded?")
             return ids
         had = self.old.get("npus") or []
-        if len(had) == self.wish and (self.running or self.options["state"] != "started"):
+        if len(had) == self.wanted_npus and (self.running or self.options["state"] != "started"):
             return had
         facts, held = self._holders()
-        if len(had) == self.wish and not set(had) & set(held):
+        if len(had) == self.wanted_npus and not set(had) & set(held):
             return had
-        return cards.pick(int(self.wish), facts, held, self.options["share"])
+        return cards.pick(int(self.wanted_npus), facts, held, self.options["share"])
 
     def _holders(self) -> tuple[Result, dict[int, list[str]]]:
         facts = gather(shell_here(), self.paths)
@@ -128,7 +128,7 @@ class Lifecycle:
         work = workload_in(listed, self.container["State"]["Pid"] if self.container else 0)
         if work:
             raise NpuOpsError(
-                f"The container {self.name} would have to be replaced, but it is running {some(work, 3)}. "
+                f"The container {self.name} would have to be replaced, but it is running {name_list(work, 3)}. "
                 "Stop that first, or set force."
             )
 

@@ -13,7 +13,7 @@ from ...base.errors import InputError, NpuOpsError
 from ...base.option_values import as_text, parse_environment, parse_npu_ids, require_range
 from ...base.secret.known import secrets_in
 from ...base.task import Result, Task
-from ...base.text import clean, last_lines, some
+from ...base.text import clean, last_lines, name_list
 from ...docker.client import environment_of
 from ...docker.connect import connect
 from ...docker.pitfalls import id_warnings
@@ -148,7 +148,7 @@ class Training:
                 return result
             if time.monotonic() > deadline:
                 raise NpuOpsError(
-                    f"{self.name} is running, but NPU {some(idle, 16)} did not become busy within wait_timeout. "
+                    f"{self.name} is running, but NPU {name_list(idle, 16)} did not become busy within wait_timeout. "
                     f"It was left running. Its last lines:\n{result['last_lines']}",
                     **result,
                 )

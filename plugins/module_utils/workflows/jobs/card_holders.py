@@ -15,7 +15,7 @@ from .wait import read_view
 _FINISHED = "status.phase!=Pending,status.phase!=Running,status.phase!=Unknown"
 
 
-class Census:
+class CardHolders:
     def __init__(self, client: Client) -> None:
         self._client = client
         self.holdings: list[tuple[str, str, list[int]]] = []

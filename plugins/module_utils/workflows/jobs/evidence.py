@@ -25,7 +25,7 @@ _CLAIMS = Resource("v1", "persistentvolumeclaims")
 _REFUSED = object()
 
 
-class Inquiry:
+class EvidenceReader:
     """One look at the cluster. What is not about a single job is read once, however many jobs are asked about."""
 
     def __init__(self, client: Client, count_holders: bool = True) -> None:

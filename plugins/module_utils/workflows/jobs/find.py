@@ -6,7 +6,7 @@ from collections import defaultdict
 from typing import Sequence
 
 from ...base.errors import InputError
-from ...base.text import some
+from ...base.text import name_list
 from ...jobs.ascend import ASCEND_JOB
 from ...jobs.bundle import require_job_name
 from ...jobs.health import JobView
@@ -16,13 +16,13 @@ from ...jobs.pods import in_rank_order
 from ...kube.client import ApiError, Client, Object
 from ...kube.resources import PODS
 from ...mindie.service import JOB_ID
-from .card_holders import Census
+from .card_holders import CardHolders
 from .prerequisites import resource_of
 from .wait import read_view
 
 
 def find_job(
-    client: Client, namespace: str, name: str, kind: str | None, census: Census | None = None
+    client: Client, namespace: str, name: str, kind: str | None, card_holders: CardHolders | None = None
 ) -> list[JobView]:
     """Empty if there is none. Of two with one name, the Ascend Operator ignores the AscendJob."""
     require_job_name(name, namespace)
@@ -36,7 +36,7 @@ def find_job(
             refusal = refusal if error.type_missing else error
             continue
         if job:
-            return [census.take_with_view(each, job) if census else read_view(client, each, job)]
+            return [card_holders.take_with_view(each, job) if card_holders else read_view(client, each, job)]
     if refusal:
         raise refusal
     return []
@@ -59,7 +59,7 @@ def find_service(client: Client, namespace: str | None, job_id: str) -> list[Job
     namespaces = sorted({job["metadata"]["namespace"] for job in jobs})
     if len(namespaces) > 1:
         raise InputError(
-            f"The job id {job_id} is used in the namespaces {some(namespaces)}. Choose one with namespace."
+            f"The job id {job_id} is used in the namespaces {name_list(namespaces)}. Choose one with namespace."
         )
     return views_of(jobs, client.list(PODS, namespaces[0], labelSelector=ASCEND_JOB.job_label)) if jobs else []
 

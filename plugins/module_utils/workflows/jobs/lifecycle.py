@@ -1,4 +1,4 @@
-"""Brings one job and its companions to a state: first as a plan, then for real."""
+"""Brings one job and its related objects to a state: first as a plan, then for real."""
 
 from __future__ import annotations
 
@@ -9,7 +9,7 @@ from typing import Any
 
 from ...base.errors import InputError, NpuOpsError
 from ...base.ownership import marks
-from ...base.text import some
+from ...base.text import name_list
 from ...jobs import kind as states
 from ...jobs.bundle import Bundle, is_ours
 from ...jobs.diff import Change, changes_between
@@ -30,13 +30,13 @@ class Plan:
     job: Step | None = None  # None: there is no such job, and none is wanted
     replace: bool = False
     command: str | None = None
-    companions: list[Step] = field(default_factory=list)
+    related: list[Step] = field(default_factory=list)
     first: list[Step] = field(default_factory=list)  # before the job is touched
     last: list[Step] = field(default_factory=list)  # once it stands
     name: str | None = None  # of the job that `first` is for
 
     def diff(self) -> list[Object]:
-        steps = [step for step in (*self.first, *self.companions, self.job, *self.last) if step and step.needed]
+        steps = [step for step in (*self.first, *self.related, self.job, *self.last) if step and step.needed]
         diffs = [step.diff() for step in steps]
         if self.replace or self.command:
             becomes = "created anew" if self.replace else "suspended" if self.command == SUSPEND else "resumed"
@@ -47,9 +47,9 @@ class Plan:
 
 def plan_absence(client: Client, kind: JobKind, live: Object | None, bundle: Bundle | None, force: bool) -> Plan:
     if live is None:
-        return Plan(kind, companions=plan_removals(client, bundle.job) if bundle else [])
+        return Plan(kind, related=plan_removals(client, bundle.job) if bundle else [])
     require_ours(kind, live, force)
-    return Plan(kind, Step(resource_of(kind), None, live), companions=plan_removals(client, live))
+    return Plan(kind, Step(resource_of(kind), None, live), related=plan_removals(client, live))
 
 
 def plan_presence(
@@ -71,13 +71,13 @@ def plan_presence(
     else:
         _plan_for_live_job(plan, live, state, recreate, force)
     starts = live is None or plan.replace
-    plan.companions = _plan_companions(client, live, bundle, starts)
+    plan.related = _plan_related(client, live, bundle, starts)
 
-    brings_its_own = any(one["kind"] in ("Queue", "PriorityClass") for one in bundle.companions)
+    brings_its_own = any(one["kind"] in ("Queue", "PriorityClass") for one in bundle.related)
     changes_priority = any("priorityClassName" in change.path for change in changes)
     if (starts or changes_priority) and not brings_its_own:
         require_queue_and_priority(client, kind, bundle.job)
-    if plan.replace or (starts and bundle.companions and namespace_exists):
+    if plan.replace or (starts and bundle.related and namespace_exists):
         _require_acceptable(client, kind, bundle)
     return plan
 
@@ -90,7 +90,8 @@ def _plan_for_live_job(plan: Plan, live: Object, state: str, recreate: bool, for
     if forbidden and not recreate and state != "restarted":
         raise InputError(
             f"{kind.title_of(live)} exists, and {kind.controller} does not let these fields change: "
-            f"{some(forbidden, 20)}. Set recreate: true to delete the job and create it anew, which ends its pods.",
+            f"{name_list(forbidden, 20)}. Set recreate: true to delete the job and create it anew, "
+            "which ends its pods.",
             fields=forbidden,
         )
     resumes = state == "present" and kind.state(live) in (states.SUSPENDING, states.SUSPENDED)
@@ -116,12 +117,12 @@ def _ends_pods(change: Change) -> bool:
     return change.path[-1] == "replicas" and (change.after or 0) < (change.before or 0)
 
 
-def _plan_companions(client: Client, live: Object | None, bundle: Bundle, starts: bool) -> list[Step]:
-    if not bundle.companions:
+def _plan_related(client: Client, live: Object | None, bundle: Bundle, starts: bool) -> list[Step]:
+    if not bundle.related:
         return plan_fresh_rank_table(client, bundle.job) if starts else []
-    steps = [plan_step(client, one, keep_rank_table=not starts) for one in bundle.companions]
+    steps = [plan_step(client, one, keep_rank_table=not starts) for one in bundle.related]
     if live:
-        steps += plan_removals(client, live, keep=bundle.companions)
+        steps += plan_removals(client, live, keep=bundle.related)
     return steps
 
 
@@ -131,7 +132,7 @@ def apply(client: Client, plan: Plan, timeout: float) -> Any:
     for early in plan.first:
         carry_out(client, early, plan.name)
     if step is None or step.wanted is None:
-        for removal in filter(None, (step, *plan.companions, *plan.last)):
+        for removal in filter(None, (step, *plan.related, *plan.last)):
             carry_out(client, removal)
         return None
 
@@ -141,9 +142,9 @@ def apply(client: Client, plan: Plan, timeout: float) -> Any:
         if plan.replace and step.live:
             wait_until_gone(client, plan.kind, step.live, timeout)
             step = Step(step.resource, step.wanted, None)
-        # Companions first: the Ascend Operator remembers a rank table's ConfigMap as missing.
-        for companion in plan.companions:
-            carry_out(client, companion, (step.wanted or {})["metadata"]["name"])
+        # Related objects first: the Ascend Operator remembers a rank table's ConfigMap as missing.
+        for related_object in plan.related:
+            carry_out(client, related_object, (step.wanted or {})["metadata"]["name"])
         job = carry_out(client, step)
     except NpuOpsError as error:
         if plan.replace:
@@ -195,8 +196,8 @@ def require_ours(kind: JobKind, live: Object, force: bool, action: str = "delete
 
 
 def _require_acceptable(client: Client, kind: JobKind, bundle: Bundle) -> None:
-    """Ask the server about the new job before the old one is deleted or a companion is made for it."""
-    if any(one["kind"] in ("Namespace", "Queue") for one in bundle.companions):
+    """Ask the server about the new job before the old one is deleted or a related object is made for it."""
+    if any(one["kind"] in ("Namespace", "Queue") for one in bundle.related):
         return
     metadata = bundle.job["metadata"]
     other_name = f"t{secrets.token_hex(32)}"[: len(metadata["name"])]

@@ -6,7 +6,7 @@ from typing import Sequence
 
 from ...base.errors import InputError, NpuOpsError
 from ...base.fields import dig
-from ...base.text import some
+from ...base.text import name_list
 from ...jobs.amounts import Amounts, add_to, requests_of
 from ...jobs.kind import JobKind
 from ...kube.client import ApiError, Client, Object
@@ -73,4 +73,4 @@ def require_free_name(client: Client, kind: JobKind, job: Object) -> None:
 
 def _names(client: Client, resource: Resource) -> str:
     listed = if_allowed(lambda: client.list(resource, metadata_only=True), [])
-    return some(one["metadata"]["name"] for one in listed) or "(none)"
+    return name_list(one["metadata"]["name"] for one in listed) or "(none)"

@@ -7,7 +7,7 @@ from typing import Any, Sequence
 
 from ...base.fields import dig
 from ...base.ownership import RUN_ID, marks, new_run_id
-from ...jobs.bundle import COMPANIONS, CREATED_FOR, REMOVED_WITH_JOB, is_ours, with_labels
+from ...jobs.bundle import CREATED_FOR, RELATED_OBJECTS, REMOVED_WITH_JOB, is_ours, with_labels
 from ...jobs.diff import Change, as_json_patch, changes_between, stamped
 from ...jobs.mindcluster import INITIALIZING, RANK_TABLE_KEY, RANK_TABLE_PREFIX
 from ...kube.client import ApiError, Client, Object
@@ -61,7 +61,7 @@ def plan_fresh_rank_table(client: Client, job: Object) -> list[Step]:
     """For a job that starts again from its own manifest: its new pods must not read the old ones' table."""
     metadata, resource = job["metadata"], _resource(client, "v1", "ConfigMap")
     name = RANK_TABLE_PREFIX + metadata["name"]
-    listed = f"ConfigMap/{name}" in (dig(metadata, "annotations", COMPANIONS) or "").split(",")
+    listed = f"ConfigMap/{name}" in (dig(metadata, "annotations", RELATED_OBJECTS) or "").split(",")
     live = client.get(resource, metadata["namespace"], name) if listed else None
     if not live:
         return []
@@ -72,10 +72,10 @@ def plan_fresh_rank_table(client: Client, job: Object) -> list[Step]:
 
 
 def plan_removals(client: Client, job: Object, keep: Sequence[Object] = ()) -> list[Step]:
-    """The companions that we created for this job, as the job itself lists them."""
+    """The related objects that we created for this job, as the job itself lists them."""
     metadata, steps = job["metadata"], []
     kept = {f"{one['kind']}/{one['metadata']['name']}" for one in keep}
-    for entry in (dig(metadata, "annotations", COMPANIONS) or "").split(","):
+    for entry in (dig(metadata, "annotations", RELATED_OBJECTS) or "").split(","):
         kind, _slash, name = entry.partition("/")
         if kind in REMOVED_WITH_JOB and entry not in kept:
             resource = _resource(client, "v1", kind)

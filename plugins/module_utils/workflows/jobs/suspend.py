@@ -21,7 +21,7 @@ from .related_objects import Step, plan_step
 _KEY = "job.json"
 
 
-def read_parked(client: Client, namespace: str, name: str) -> tuple[Bundle | None, list[Step]]:
+def read_suspended(client: Client, namespace: str, name: str) -> tuple[Bundle | None, list[Step]]:
     """The suspended job, if there is one, and the step that forgets it."""
     secret = if_allowed(lambda: client.get(SECRETS, namespace, f"{name}-suspended"))
     if not secret or not is_ours(secret) or not dig(secret, "data", _KEY):
@@ -29,7 +29,7 @@ def read_parked(client: Client, namespace: str, name: str) -> tuple[Bundle | Non
     return Bundle(json.loads(base64.b64decode(secret["data"][_KEY]))), [Step(SECRETS, None, secret)]
 
 
-def plan_parking(client: Client, kind: JobKind, live: Object | None, bundle: Bundle, force: bool) -> Plan:
+def plan_suspension(client: Client, kind: JobKind, live: Object | None, bundle: Bundle, force: bool) -> Plan:
     if live and kind.state(live) in states.ENDED:
         return Plan(kind, Step(resource_of(kind), manifest_of(live), live))
     if live:
@@ -41,7 +41,7 @@ def plan_parking(client: Client, kind: JobKind, live: Object | None, bundle: Bun
         "metadata": {"name": f"{metadata['name']}-suspended", "namespace": metadata["namespace"]},
         "data": {_KEY: base64.b64encode(json.dumps(bundle.job, sort_keys=True).encode()).decode()},
     }
-    first = [plan_step(client, one) for one in (*bundle.companions, secret)]
+    first = [plan_step(client, one) for one in (*bundle.related, secret)]
     if first[-1].live and not is_ours(first[-1].live):
         raise InputError(
             f"The job's manifest would be kept in the Secret {metadata['name']}-suspended, which is somebody else's. "

@@ -23,7 +23,7 @@ from .hardware import find_targeting
 from .last_words import LastWords
 from .lifecycle import Plan, apply, plan_absence, plan_presence
 from .prerequisites import read_job
-from .suspend import plan_parking, read_parked
+from .suspend import plan_suspension, read_suspended
 from .wait import COMPLETED, READY, SUSPENDED, Goal, read_view, wait_for, wait_until_gone
 
 
@@ -54,10 +54,10 @@ def run_job_task(kind: JobKind, task: Task) -> Result:
 
     client = connect(task)
     live = read_job(client, kind, namespace, name)
-    task.secrets.update(secrets_in([live, bundle and [bundle.job, *bundle.companions]]))
-    parked, forget = (None, []) if kind.can_suspend else read_parked(client, namespace, name)
-    task.secrets.update(secrets_in(parked and parked.job))
-    plan = _plan(client, kind, params, live, bundle or (None if live else parked))
+    task.secrets.update(secrets_in([live, bundle and [bundle.job, *bundle.related]]))
+    suspended, forget = (None, []) if kind.can_suspend else read_suspended(client, namespace, name)
+    task.secrets.update(secrets_in(suspended and suspended.job))
+    plan = _plan(client, kind, params, live, bundle or (None if live else suspended))
     plan.last = [] if params["state"] == "suspended" else forget
     diff = plan.diff()
     result = {"changed": bool(diff), "diff": diff, "name": name, "namespace": namespace}
@@ -108,7 +108,7 @@ def _plan(client: Client, kind: JobKind, params: Mapping[str, Any], live: Object
     else:
         bundle = as_applied(live)
     if params["state"] == "suspended" and not kind.can_suspend:
-        return plan_parking(client, kind, live, bundle, params["force"])
+        return plan_suspension(client, kind, live, bundle, params["force"])
     return plan_presence(client, kind, live, bundle, params["state"], params["recreate"], params["force"])
 
 

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from typing import Callable, Sequence
 
 from ...base.errors import NpuOpsError
-from ...base.text import last_lines, some
+from ...base.text import last_lines, name_list
 from ...jobs import kind as states
 from ...jobs.events import telling_events
 from ...jobs.health import JobView
@@ -21,12 +21,12 @@ from ...kube.resources import PODS
 from ...kube.watch import Selection, Watch
 from ...verify.waiting.causes import told_in_full, why_waiting
 from ...verify.waiting.evidence import Cause, Outlook
-from .evidence import Inquiry, list_events
+from .evidence import EvidenceReader, list_events
 from .prerequisites import resource_of
 
 _COMPONENT_SECONDS = 30  # a running controller or scheduler reacts within a second or two
 _PREEMPTION_SECONDS = 60
-_FIRST_INQUIRY, _LONGEST_INQUIRY_GAP = 3, 30
+_FIRST_CHECK, _LONGEST_CHECK_GAP = 3, 30
 _PROGRESS_SECONDS = 10
 _FIRST_MOUNT_LOOK = 10
 
@@ -73,7 +73,7 @@ def wait_for(
     progress: Callable[[str], None],
     wait_for_npus: bool = False,
 ) -> JobView:
-    view, next_inquiry, next_progress = JobView(kind, job, []), float(_FIRST_INQUIRY), _PROGRESS_SECONDS
+    view, next_check, next_progress = JobView(kind, job, []), float(_FIRST_CHECK), _PROGRESS_SECONDS
     next_mount_look = float(_FIRST_MOUNT_LOOK)
     with watch_job(client, kind, job) as watch:
         for waited in watch.looks(timeout):
@@ -81,14 +81,16 @@ def wait_for(
             if current is None:
                 raise NpuOpsError(f"{view.title} was deleted while we waited for it {goal.description}.")
             if current.placement != view.placement:  # the cluster is at work, so there is nothing to ask yet
-                next_inquiry = waited + _FIRST_INQUIRY
+                next_check = waited + _FIRST_CHECK
             view = current
             if goal.reached(view):
                 return view
             cause = _dead_end(client, view, goal)
-            if not cause and goal.needs_pods and view.unplaced and waited >= next_inquiry:
-                cause = why_never_placed(Inquiry(client, count_holders=not wait_for_npus), view, waited, wait_for_npus)
-                next_inquiry = waited + min(waited, _LONGEST_INQUIRY_GAP)
+            if not cause and goal.needs_pods and view.unplaced and waited >= next_check:
+                cause = why_never_placed(
+                    EvidenceReader(client, count_holders=not wait_for_npus), view, waited, wait_for_npus
+                )
+                next_check = waited + min(waited, _LONGEST_CHECK_GAP)
             if (
                 not cause
                 and goal.needs_pods
@@ -114,18 +116,18 @@ def wait_until_gone(client: Client, kind: JobKind, job: Object, timeout: float) 
             left = [pod for pod in watch.objects("pods") if is_owned(pod, job)]
             if not left and view_in(watch, kind, job) is None:
                 return
-    where = some(f"{pod['metadata']['name']} on {pod['spec'].get('nodeName')}" for pod in left)
+    where = name_list(f"{pod['metadata']['name']} on {pod['spec'].get('nodeName')}" for pod in left)
     raise NpuOpsError(
         f"Timed out after {timeout:g} s waiting for {kind.title_of(job)} to be gone: "
         + (f"these pods remain: {where}. Is their node up?" if left else "a finalizer holds it.")
     )
 
 
-def why_never_placed(inquiry: Inquiry, view: JobView, waited: float, wait_for_npus: bool) -> str | None:
+def why_never_placed(reader: EvidenceReader, view: JobView, waited: float, wait_for_npus: bool) -> str | None:
     """Why to stop waiting for pods that have no node."""
     if view.state == states.SUSPENDED:
         return "It is suspended."
-    evidence = inquiry.evidence_on(view)
+    evidence = reader.evidence_on(view)
     cause = why_waiting(evidence)
     if cause is None:
         return None
@@ -152,14 +154,14 @@ def missing_host_path(client: Client, view: JobView) -> str | None:
     return None
 
 
-def explain(client: Client, view: JobView, inquiry: Inquiry | None = None) -> str:
+def explain(client: Client, view: JobView, reader: EvidenceReader | None = None) -> str:
     """Why a job is not where it should be."""
     trouble = view.trouble()
     if trouble:
         return with_last_lines(client, view.job["metadata"]["namespace"], trouble)
     starting = [pod for pod in view.pods if pod["spec"].get("nodeName") and not is_ready(pod)][:1]
     if view.unplaced and view.state in (states.ACTIVE, states.UNSEEN):
-        evidence = (inquiry or Inquiry(client)).evidence_on(view)
+        evidence = (reader or EvidenceReader(client)).evidence_on(view)
         cause = why_waiting(evidence)
         parts = [] if cause else [view.progress()]
         parts += [told_in_full(evidence, cause), *telling_events(_events_of(client, starting))]

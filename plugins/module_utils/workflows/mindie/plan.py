@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 from ...base.errors import InputError
 from ...base.fields import dig
 from ...base.parallel import side_by_side
-from ...base.text import some
+from ...base.text import name_list
 from ...jobs import kind as states
 from ...jobs.ascend import ASCEND_JOB
 from ...jobs.bundle import is_ours
@@ -77,7 +77,7 @@ def plan_service(client: Client, service: Service, family: Family, recreate: boo
         one = plan_presence(
             client, ASCEND_JOB, view.job if view else None, bundle, state, recreate, False, has_namespace
         )
-        for step in one.companions:
+        for step in one.related:
             _require_own(step.live, service)
         works = view and one.replace and is_up(view) and not is_leaving(view.job)
         (plan.one_by_one if works else plan.at_once).append(one)
@@ -85,7 +85,7 @@ def plan_service(client: Client, service: Service, family: Family, recreate: boo
         ending += [view.job] if view and one.replace else []
     plan.removals = [plan_absence(client, ASCEND_JOB, view.job, None, False) for view in views.values()]
     needed = {one["metadata"]["name"] for one in service.manifests}
-    needed |= {dig(step.live, "metadata", "name") for removal in plan.removals for step in removal.companions}
+    needed |= {dig(step.live, "metadata", "name") for removal in plan.removals for step in removal.related}
     own = _own_objects(client, service.namespace, service.job_id)
     plan.leftovers = [step for step in own if dig(step.live, "metadata", "name") not in needed]
     if starting:
@@ -102,7 +102,7 @@ def _own_jobs(client: Client, service: Service) -> list[Object]:
     jobs = service_jobs(client, None, service.job_id)
     others = [job["metadata"] for job in jobs if job["metadata"]["namespace"] != service.namespace or not is_ours(job)]
     if others:
-        names = some(f"{other['namespace']}/{other['name']}" for other in others)
+        names = name_list(f"{other['namespace']}/{other['name']}" for other in others)
         raise InputError(f"The job id {service.job_id} is in use by another service: {names}. Choose another job id.")
     return jobs
 

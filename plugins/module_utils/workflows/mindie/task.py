@@ -10,7 +10,7 @@ from ...base.option_values import require_range
 from ...base.parallel import side_by_side
 from ...base.secret.known import secrets_in
 from ...base.task import Result, Task
-from ...base.text import some
+from ...base.text import name_list
 from ...jobs.ascend import ASCEND_JOB
 from ...jobs.names import label_value, parse_labels, require_dns_label
 from ...jobs.targeting import Targeting
@@ -110,7 +110,7 @@ def _roll_out(plan: ServicePlan, watcher: ServiceWatcher, timeout: float) -> Non
             watcher.wait(timeout)  # never take another job from a service that is not whole
         except NpuOpsError as error:
             left = [dig(each.job and each.job.live, "metadata", "name") for each in plan.one_by_one[position:]]
-            raise NpuOpsError(f"Stopped before replacing {some(left)}. {error}", **error.details) from None
+            raise NpuOpsError(f"Stopped before replacing {name_list(left)}. {error}", **error.details) from None
         _start([replacement], watcher, timeout)
     for step in plan.leftovers:
         carry_out(client, step)

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import Callable, Sequence
 
 from ...base.errors import NpuOpsError
-from ...base.text import last_lines, some
+from ...base.text import last_lines, name_list
 from ...jobs import kind as states
 from ...jobs.ascend import ASCEND_JOB, CONTAINER
 from ...jobs.health import JobView
@@ -30,12 +30,12 @@ from ...mindie.ranks import (
 )
 from ...mindie.service import JOB_ID, Service
 from ...mindie.templates import probe_script
-from ..jobs.evidence import Inquiry
+from ..jobs.evidence import EvidenceReader
 from ..jobs.find import views_of
 from ..jobs.prerequisites import resource_of
 from ..jobs.wait import explain, missing_host_path, why_never_placed, with_last_lines
 
-_INQUIRY_SECONDS = 10
+_CHECK_SECONDS = 10
 _PROGRESS_SECONDS = 20
 _PROBE_GAP = 2
 
@@ -63,14 +63,14 @@ class ServiceWatcher:
         return [{**headers, "before": live_table(config_maps) or {}, "after": table}] if table else []
 
     def wait(self, timeout: float) -> None:
-        next_inquiry, next_progress, next_probe, silence = _INQUIRY_SECONDS, _PROGRESS_SECONDS, 0.0, None
+        next_check, next_progress, next_probe, silence = _CHECK_SECONDS, _PROGRESS_SECONDS, 0.0, None
         with self._watch() as watch:
             for waited in watch.looks(timeout):
                 config_maps = self._look(watch)
                 gone = self.service.job_names - set(map(name_of, self.views))
                 if gone:
                     raise NpuOpsError(
-                        f"{some(sorted(gone))} was deleted while we waited for it.", not_ready=sorted(gone)
+                        f"{name_list(sorted(gone))} was deleted while we waited for it.", not_ready=sorted(gone)
                     )
                 table = self._due_table(config_maps)
                 if table:
@@ -82,10 +82,10 @@ class ServiceWatcher:
                     silence, next_probe = coordinator_silence(self.client, self.views), waited + _PROBE_GAP
                     if not silence:
                         return
-                self._end_if_hopeless(waited if waited >= next_inquiry else None)
-                next_inquiry += _INQUIRY_SECONDS * (waited >= next_inquiry)
+                self._end_if_hopeless(waited if waited >= next_check else None)
+                next_check += _CHECK_SECONDS * (waited >= next_check)
                 if waited >= next_progress:
-                    told = some(map(name_of, behind)) or "the coordinator's answer"
+                    told = name_list(map(name_of, behind)) or "the coordinator's answer"
                     self.progress(f"Waiting for the service {self.service.job_id} ({waited:.0f} s): {told}")
                     next_progress += max(_PROGRESS_SECONDS, int(waited / 4))
         behind.sort(key=lambda view: not name_of(view).startswith("mindie-server"))
@@ -117,18 +117,18 @@ class ServiceWatcher:
         table = merged_table(self.views, config_maps)
         return None if table == live_table(config_maps) else table
 
-    def _end_if_hopeless(self, inquire_after: float | None) -> None:
-        inquiry = Inquiry(self.client, count_holders=False)
+    def _end_if_hopeless(self, check_after: float | None) -> None:
+        reader = EvidenceReader(self.client, count_holders=False)
         for view in self.views:
             trouble, cause = view.trouble(), None
             if trouble:
                 cause = with_last_lines(self.client, self.service.namespace, trouble)
             elif view.state in states.ENDED:
                 cause = f"It ended as {view.kind.phase(view.job)}. Set recreate to start it anew."
-            elif inquire_after is not None and not view.unplaced:
+            elif check_after is not None and not view.unplaced:
                 cause = missing_host_path(self.client, view)
-            elif inquire_after is not None:
-                cause = why_never_placed(inquiry, view, inquire_after, wait_for_npus=True)
+            elif check_after is not None:
+                cause = why_never_placed(reader, view, check_after, wait_for_npus=True)
             if cause:
                 raise NpuOpsError(f"{name_of(view)} is not going to be ready. {cause}", not_ready=[name_of(view)])
 

@@ -17,7 +17,7 @@ from ...jobs.volcano import VOLCANO_JOB
 from ...kube.client import Client, Object
 from ...kube.resources import LEASES, VOLCANO_JOBS
 from ...nodes.node import NpuNode
-from ...nodes.patch import NodeWish
+from ...nodes.patch import DesiredNode
 from ..jobs.related_objects import create_marked
 from ..jobs.wait import wait_until_gone
 from ..nodes import change_nodes
@@ -61,9 +61,9 @@ class Remains:
         """The lease goes last, so that an interrupted removal can be finished."""
         for job in self.jobs:
             client.delete(VOLCANO_JOBS, job)
-        wishes = {name: NodeWish(dict.fromkeys(keys)) for name, keys in self.labels.items()}
-        if wishes:
-            change_nodes(client, wishes, skip_unknown=True)
+        desired_nodes = {name: DesiredNode(dict.fromkeys(keys)) for name, keys in self.labels.items()}
+        if desired_nodes:
+            change_nodes(client, desired_nodes, skip_unknown=True)
         for lease in self.leases:
             client.delete(LEASES, lease)
 

@@ -10,7 +10,7 @@ from typing import Any, Mapping, Sequence
 from ...base.errors import InputError, NpuOpsError
 from ...base.fields import dig
 from ...base.parallel import side_by_side
-from ...base.text import some
+from ...base.text import name_list
 from ...hccl.mpirun import Host
 from ...hccl.result import LAUNCH_ERROR
 from ...hccl.toolchain import Toolchain
@@ -108,7 +108,8 @@ def _chosen(pods: Sequence[Object], names: Sequence[str]) -> list[Object]:
     unknown = [name for name in names if name not in by_name]
     if unknown:
         raise InputError(
-            f"hosts: the job has no pod on or named {some(unknown)}. Choose from: {some(filter(None, by_name))}."
+            f"hosts: the job has no pod on or named {name_list(unknown)}. "
+            f"Choose from: {name_list(filter(None, by_name))}."
         )
     chosen = [by_name[name] for name in names]
     if len({pod["metadata"]["name"] for pod in chosen}) != len(chosen):

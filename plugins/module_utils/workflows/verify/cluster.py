@@ -15,7 +15,7 @@ from ...kube.client import ApiError, Client, Object
 from ...kube.permissions import or_refusal
 from ...kube.resources import PODS
 from ...nodes.node import NpuNode
-from ...npu import device_plugin as device_info
+from ...npu import device_plugin
 from ...verify.checks import as_result, blocked, unless_unread
 from ...verify.cluster import COMPONENT_CHECKS, NodeState, check_components, check_nodes, component_pod, describe_node
 from ..jobs.prerequisites import resource_of
@@ -72,7 +72,7 @@ def _chosen(known: Mapping[str, NpuNode], names: Sequence[str] | None) -> list[N
 
 
 def _state_of(node: NpuNode, records: NodeRecords) -> NodeState:
-    card_faults = device_info.faults_in(records.device_info_of(node.name) or {}, node.resource)
+    card_faults = device_plugin.faults_in(records.device_info_of(node.name) or {}, node.resource)
     return NodeState(node, card_faults, records.faults_of(node.name))
 
 

@@ -22,8 +22,8 @@ from ...mindie.ranks import CONTROLLER_APP, COORDINATOR_APP, SERVER_APP, app_of,
 from ...verify.checks import Check, blocked, judged, needless
 from ...verify.job import Findings, LogRules, cards_of, check_cards, check_logs, check_pods
 from ...verify.service import check_service
-from ..jobs.card_holders import Census
-from ..jobs.evidence import Inquiry
+from ..jobs.card_holders import CardHolders
+from ..jobs.evidence import EvidenceReader
 from ..jobs.wait import explain, read_last_lines
 from ..mindie.wait import coordinator_silence
 
@@ -32,11 +32,11 @@ _TABLE_VOLUME = "ranktable"  # makes the operator write the table as a file
 
 
 def check_jobs(
-    client: Client, views: Sequence[JobView], census: Census, rules: LogRules, most_restarts: int
+    client: Client, views: Sequence[JobView], card_holders: CardHolders, rules: LogRules, most_restarts: int
 ) -> tuple[list[Check], Object]:
     """The checks, and the other keys of the result."""
-    inquiry = Inquiry(client)
-    causes = [_cause(client, inquiry, view, named=len(views) > 1) for view in views if not _is_well(view)]
+    reader = EvidenceReader(client)
+    causes = [_cause(client, reader, view, named=len(views) > 1) for view in views if not _is_well(view)]
     pods = [pod for view in views for pod in view.pods]
     logs = (
         side_by_side(lambda pod: _search(client, pod, rules), pods, CONNECTIONS) if rules.expect or rules.forbid else []
@@ -44,7 +44,7 @@ def check_jobs(
     checks = [
         *check_pods(views, causes, most_restarts),
         *check_logs(rules, {pod["metadata"]["name"]: found for pod, found in zip(pods, logs)}),
-        *check_cards(views, census.holdings, census.unread),
+        *check_cards(views, card_holders.holdings, card_holders.unread),
         _check_tables(client, views),
     ]
     described = [
@@ -77,14 +77,14 @@ def _is_well(view: JobView) -> bool:
     return is_up(view) if app_of(view.job) in (SERVER_APP, CONTROLLER_APP, COORDINATOR_APP) else view.ready
 
 
-def _cause(client: Client, inquiry: Inquiry, view: JobView, named: bool) -> str:
+def _cause(client: Client, reader: EvidenceReader, view: JobView, named: bool) -> str:
     trouble = view.noted(first_trouble(view.pods))
     if trouble:
         cause = trouble.cause
     elif view.state in (states.SUSPENDING, states.SUSPENDED):
         cause = "It is suspended."
     else:
-        cause = explain(client, view, inquiry)
+        cause = explain(client, view, reader)
     return f"{view.job['metadata']['name']}: {cause}" if named else cause
 
 

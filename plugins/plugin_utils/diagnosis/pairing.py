@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from itertools import islice, pairwise
 
 from .evidence import Like, Reading
-from .inquiry import CONTROL, Inquiry
+from .search_state import CONTROL, SearchState
 from .terms import CROSS_LEAF, FAR, INSIDE, LEAF, NEAR, SLOW, Node
 
 CONTROLS = 3
@@ -15,11 +15,11 @@ PARTNERS_WEIGHED = 6
 SCATTERED_SHARE = 0.25  # more nodes than this slow with both neighbours look like unknown leaves, not like bad nodes
 
 
-class Pool:
-    def __init__(self, inquiry: Inquiry, nodes: Sequence[Node]) -> None:
-        self.inquiry = inquiry
-        self.evidence = inquiry.evidence
-        self.round = inquiry.round
+class Pairing:
+    def __init__(self, state: SearchState, nodes: Sequence[Node]) -> None:
+        self.state = state
+        self.evidence = state.evidence
+        self.round = state.round
         self.nodes = nodes
         self.model, self.npus = nodes[0].model, nodes[0].npus
         self.leaf_of = {node.name: node.leaf for node in nodes}
@@ -144,8 +144,8 @@ class Pool:
         return any(len(self.cleared_in(leaf)) >= (4 if path == FAR else 2) for leaf in leaves)
 
     def has_controls(self, npus: tuple[int, ...], path: str) -> bool:
-        yardstick = self.evidence.yardsticks.get(Like(self.model, npus, 2, path))
-        return yardstick is not None and len(yardstick.readings) >= CONTROLS
+        reference = self.evidence.references.get(Like(self.model, npus, 2, path))
+        return reference is not None and len(reference.readings) >= CONTROLS
 
     def ask_for_controls(self, npus: tuple[int, ...], path: str) -> bool:
         """Have healthy nodes run the same cards on the same path. False when that keeps failing."""
@@ -158,7 +158,7 @@ class Pool:
             self._controls_asked.add(like)
             # Every group's first control goes before any group's second.
             for rank in range(passed, CONTROLS):
-                self.inquiry.wish(CONTROL + rank, lambda: self._add_control(npus, path, tried))
+                self.state.request_test(CONTROL + rank, lambda: self._add_control(npus, path, tried))
         return True
 
     def _add_control(self, npus: tuple[int, ...], path: str, tried: list[Reading]) -> bool:

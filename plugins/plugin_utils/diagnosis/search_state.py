@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 from statistics import median
 from typing import Any
 
-from ...module_utils.base.text import counted, some
+from ...module_utils.base.text import counted, name_list
 from .evidence import Evidence, Reading, ids, worst_kind
 from .plan import Round
 from .terms import CORRUPT, SLOW, Finding, OpenQuestion
@@ -15,7 +15,7 @@ from .terms import CORRUPT, SLOW, Finding, OpenQuestion
 SCREEN, UPLINKS, RETEST, CARDS, CONTROL = range(5)  # who gets the nodes first
 
 
-class Inquiry:
+class SearchState:
     def __init__(self, evidence: Evidence, round_: Round) -> None:
         self.evidence = evidence
         self.round = round_
@@ -23,15 +23,15 @@ class Inquiry:
         self.questions: list[OpenQuestion] = []
         self.untested: dict[str, str] = {}
         self.not_covered: list[str] = []
-        self._wishes: list[tuple[int, Callable[[], object]]] = []
+        self._requests: list[tuple[int, Callable[[], object]]] = []
 
-    def wish(self, priority: int, add_test: Callable[[], object]) -> None:
-        self._wishes.append((priority, add_test))
+    def request_test(self, priority: int, add_test: Callable[[], object]) -> None:
+        self._requests.append((priority, add_test))
 
     def fill_round(self) -> None:
-        for _priority, add_test in sorted(self._wishes, key=lambda wish: wish[0]):
+        for _priority, add_test in sorted(self._requests, key=lambda request: request[0]):
             add_test()
-        self._wishes = []
+        self._requests = []
 
     def leave_open(self, names: Sequence[str], summary: str, next_test: str, readings: Sequence[Reading] = ()) -> None:
         """Say that these nodes cannot be judged yet."""
@@ -64,4 +64,4 @@ def reason_of(reading: Reading) -> str:
 
 
 def cards_text(cards: Sequence[int]) -> str:
-    return f"NPU {cards[0]}" if len(cards) == 1 else f"NPUs {some(cards, 16)}"
+    return f"NPU {cards[0]}" if len(cards) == 1 else f"NPUs {name_list(cards, 16)}"
