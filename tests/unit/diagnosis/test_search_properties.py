@@ -10,6 +10,7 @@ from ansible_collections.npuops.ascend.plugins.module_utils.npu.hardware import 
 from ansible_collections.npuops.ascend.plugins.plugin_utils.diagnosis.cards import hardware_of
 from ansible_collections.npuops.ascend.plugins.plugin_utils.diagnosis.terms import Node, Settings
 from lab.simulator.fabric import Fabric, Fault, Host
+from tests.support import rival_schemes
 from tests.support.scoring import score_search
 from tests.support.simulated_reports import make_cluster
 from tests.support.simulated_runs import Cluster, Conditions, draw_cluster, run_search
