@@ -35,6 +35,7 @@ lint: setup
 	$(VENV)/bin/ruff check
 	$(VENV)/bin/ruff format --check
 	$(VENV)/bin/mypy
+	PYTHONPATH=.collections $(VENV)/bin/lint-imports --no-cache
 	$(VENV)/bin/ansible-lint
 
 # Only the report's browser test uses it, and is skipped where it cannot be had.

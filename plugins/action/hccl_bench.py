@@ -9,11 +9,12 @@ from ..plugin_utils.bench.request import read_request
 from ..plugin_utils.controller.action import ControllerAction
 from ..plugin_utils.controller.remote import Remote, require_whole_inventory
 from ..plugin_utils.controller.role_variables import unknown_variables
-from ..plugin_utils.diagnosis.terms import FAULTY, UNTESTED
 from ..plugin_utils.launchers.docker import DockerLauncher
 from ..plugin_utils.launchers.hosts import HostLauncher
 from ..plugin_utils.launchers.launcher import Launcher
 from ..plugin_utils.launchers.volcano import VolcanoLauncher
+from ..plugin_utils.model.findings import FAULTY, UNTESTED
+from ..plugin_utils.model.spec import RunSpec
 from ..plugin_utils.report.build import Report
 
 
@@ -25,8 +26,10 @@ class ActionModule(ControllerAction):
         return False
 
     def perform(self, task: Task) -> Result:
-        launcher = self._launcher(task)
-        benchmark = Benchmark(launcher)
+        require_whole_inventory(self)
+        request = read_request(task.params, self.task_vars["hostvars"], self._mistyped_variables(task))
+        launcher = self._launcher(task, request.spec)
+        benchmark = Benchmark(request, launcher)
         plan = benchmark.plan()
         task.progress("\n".join(["Plan:", *(f"  {step}" for step in plan)]))
         if task.check_mode:
@@ -48,14 +51,12 @@ class ActionModule(ControllerAction):
             del result["plan"]  # a failed task prints its whole result, and the plan has been shown
         return result
 
-    def _launcher(self, task: Task) -> Launcher:
-        require_whole_inventory(self)
-        request = read_request(task.params, self.task_vars["hostvars"], self._mistyped_variables(task))
+    def _launcher(self, task: Task, spec: RunSpec) -> Launcher:
         run_id = new_run_id()
         if task.params["launcher"] == "volcano":
-            return VolcanoLauncher(request, task, run_id)
+            return VolcanoLauncher(spec, task, run_id)
         on_hosts = DockerLauncher if task.params["launcher"] == "docker" else HostLauncher
-        return on_hosts(request, task, run_id, Remote(self, self.task_vars))
+        return on_hosts(spec, task, run_id, Remote(self, self.task_vars))
 
     def _mistyped_variables(self, task: Task) -> list[str]:
         role = self.task_vars.get("ansible_role_name", "")

@@ -173,7 +173,7 @@ from ..module_utils.hccl.options import LONGEST_SECONDS, MOST_NPUS_A_NODE
 from ..module_utils.hccl.output import locate_ranks, with_ranks_named
 from ..module_utils.hccl.variables import parse_hccl_environment
 from ..module_utils.kube.connection import connect
-from ..module_utils.workflows.ranks.runner import Run
+from ..module_utils.workflows.ranks.attempt import Measured
 from ..module_utils.workflows.ranks.single import site_from_here, site_in_job
 
 ARGUMENTS = {
@@ -215,7 +215,7 @@ def checked(measurement: Measurement) -> Measurement:
     return measurement
 
 
-def result_of(measurement: Measurement, command: str, measured: Run | None = None) -> Result:
+def result_of(measurement: Measurement, command: str, measured: Measured | None = None) -> Result:
     result = {"changed": False, "ranks": measurement.ranks, "command": command, "rows": []}
     if measured is None:
         return result

@@ -49,7 +49,7 @@ def both(lab, no_docker_command):
 
 
 def test_facts(both):
-    others = ["hccl_round", "hccl_test", "hccl_containers", "npu_samples"]
+    others = ["hccl_test", "hccl_containers", "npu_samples"]
     others += [f"hccl_image_{step}" for step in ("build", "index", "load")]
     facts = call("npu_facts", both[0].paths, also_import=others)
     npu = facts["ansible_facts"]["npu"]

@@ -8,11 +8,11 @@ from ansible_collections.npuops.ascend.plugins.module_utils.base.task import Tas
 from ansible_collections.npuops.ascend.plugins.module_utils.hccl.mpirun import Host
 from ansible_collections.npuops.ascend.plugins.module_utils.hccl.toolchain import Toolchain
 from ansible_collections.npuops.ascend.plugins.module_utils.shell.script import Finished
-from ansible_collections.npuops.ascend.plugins.module_utils.workflows.ranks.pods import PodSite
 from ansible_collections.npuops.ascend.plugins.modules import hccl_bench
 from ansible_collections.npuops.ascend.plugins.plugin_utils.bench.benchmark import Benchmark
 from ansible_collections.npuops.ascend.plugins.plugin_utils.bench.request import read_request
 from ansible_collections.npuops.ascend.plugins.plugin_utils.launchers.launcher import Launcher
+from ansible_collections.npuops.ascend.plugins.plugin_utils.model.trials import Reply
 from lab.simulator.fabric import Fabric
 from tests.support.instant_tools import hccl_test_output, traffic_in
 
@@ -23,7 +23,7 @@ class FakeLauncher(Launcher):
     """`interfere(launcher, node, script)` may return another answer."""
 
     def __init__(self, request, task, faults, interfere):
-        super().__init__(request, task, "20260102-030405-a1b2c3")
+        super().__init__(request.spec, task, "20260102-030405-a1b2c3")
         self.addresses = {name: f"192.0.2.{number}" for number, name in enumerate(self.members, 1)}
         hosts = {name: {"npus": NPUS, "model": "a2", "leaf": one.leaf} for name, one in self.members.items()}
         self.fabric = Fabric.from_dict({"nodes": hosts, "faults": faults})
@@ -36,24 +36,16 @@ class FakeLauncher(Launcher):
     def plan(self):
         return ["Start nothing."]
 
-    def start(self):
+    def start(self, first_scripts):
         for name, member in self.members.items():
-            member.host = Host(name, self.addresses[name])
+            member.host, member.toolchain = Host(name, self.addresses[name]), Toolchain("mpirun")
+        return [reply for script in first_scripts() for reply in self.run_on(script.node, [script])]
 
-    def shell(self, name):
-        return lambda script, _seconds: self._answer(name, script)
-
-    def measure(self, measurements, on_quiet):
-        site = PodSite(
-            {name: self.shell(name) for name in self.members}, dict.fromkeys(self.members, Toolchain("mpirun"))
-        )
-        return enumerate(map(site.measure, measurements))
+    def run_on(self, name, scripts):
+        return [Reply(script, self._answer(name, script.text), 0.0) for script in scripts]
 
     def vanished(self, names):
         return {name: self.gone[name] for name in names if name in self.gone}
-
-    def read_ports(self, names):
-        return {}
 
     def close(self, patient):
         self.closed = "patiently" if patient else "in haste"
@@ -73,8 +65,9 @@ def run_benchmark(folder, count=4, faults=(), interfere=None, **options):
     checked = ArgumentSpecValidator(hccl_bench.ARGUMENTS["argument_spec"]).validate({**given, **options})
     assert checked.error_messages == []
     task = Task(checked.validated_parameters)
-    launcher = FakeLauncher(read_request(task.params, {}), task, list(faults), interfere)
-    benchmark = Benchmark(launcher)
+    request = read_request(task.params, {})
+    launcher = FakeLauncher(request, task, list(faults), interfere)
+    benchmark = Benchmark(request, launcher)
     benchmark.plan()
     result = benchmark.run()[1]
     return launcher, result, json.loads((folder / "latest/report.json").read_text())

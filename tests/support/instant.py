@@ -4,6 +4,7 @@ It stands in for bash, ssh, mpirun and hccl_test together, so it measures and te
 """
 
 import asyncio
+import base64
 import json
 import re
 import time
@@ -21,15 +22,25 @@ async def answer(call):
         script += chunk
         if len(script) >= length:
             break
-    text, address = script.decode(), call.pod["status"]["podIP"]
-    if "npuops address" in text:
-        _nodes_by_address[address] = call.pod["spec"]["nodeName"]
-        await call.write(f"npuops mpirun /usr/bin/mpirun\nnpuops address {address}\n".encode())
-        if "npuops logged_in" in text:
-            await call.write(b"npuops logged_in yes\n")
-    elif "npuops exit" in text:
-        await call.write((await _run(call, text)).encode())
+    first, *batch = re.split(r"^npuops_run \d+ \d+ ", script.decode(), flags=re.M)
+    if not batch:
+        await call.write((await _printed_by(call, first)).encode())
+        return 0
+    lines = []
+    for number, text in enumerate(batch):
+        printed = base64.b64encode(f"{await _printed_by(call, text)}\nnpuops-code 0".encode()).decode()
+        lines.append(f"npuops-out {number} {printed}\nnpuops-end {number} 0.00 0.01\n")
+    await call.write("".join(lines).encode())
     return 0
+
+
+async def _printed_by(call, script):
+    address = call.pod["status"]["podIP"]
+    if "npuops address" in script:
+        _nodes_by_address[address] = call.pod["spec"]["nodeName"]
+        login = "npuops logged_in yes\n" if "npuops logged_in" in script else ""
+        return f"npuops mpirun /usr/bin/mpirun\nnpuops address {address}\n{login}"
+    return await _run(call, script) if "npuops exit" in script else ""
 
 
 async def _run(call, script):

@@ -1,8 +1,9 @@
 """A whole report from a simulated cluster, for tests and for the picture in the docs."""
 
 from ansible_collections.npuops.ascend.plugins.plugin_utils.diagnosis.preflight import run_preflight
-from ansible_collections.npuops.ascend.plugins.plugin_utils.diagnosis.terms import Node
-from ansible_collections.npuops.ascend.plugins.plugin_utils.report.build import Run, RunInfo, build_report
+from ansible_collections.npuops.ascend.plugins.plugin_utils.model.observations import Run
+from ansible_collections.npuops.ascend.plugins.plugin_utils.model.topology import Node
+from ansible_collections.npuops.ascend.plugins.plugin_utils.report.build import RunInfo, build_report
 from lab.simulator.fabric import Fabric
 from tests.support.simulated_runs import Cluster, run_search
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 
 from ansible_collections.npuops.ascend.plugins.module_utils.hccl import result
 from ansible_collections.npuops.ascend.plugins.plugin_utils.diagnosis.search import Search
-from ansible_collections.npuops.ascend.plugins.plugin_utils.diagnosis.terms import Node
+from ansible_collections.npuops.ascend.plugins.plugin_utils.model.topology import Node
 from lab.simulator.fabric import Constants, Fabric, Fault, Host, Traffic, bus_factor
 
 SIZES = (1 << 13, 1 << 16, 1 << 20, 1 << 23, 1 << 26, 1 << 30)

@@ -307,10 +307,6 @@ HCCL_IMAGE_PULL_SECRET_OPTIONS: ArgumentSpec = {
     "registry_password": {"type": "str", "required": True, "no_log": True},
 }
 
-HCCL_ROUND_OPTIONS: ArgumentSpec = {
-    "round": {"type": "dict", "required": True},
-}
-
 HCCL_TEST_OPTIONS: ArgumentSpec = {
     **KUBERNETES_OPTIONS,
     **MEASURING_OPTIONS,

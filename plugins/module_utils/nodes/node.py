@@ -138,12 +138,15 @@ class NpuNode:
         """Why the scheduler gives this node no pod with these tolerations."""
         if not self.ready:
             return "not ready"
-        if self.cordoned and not tolerates(tolerations, {"key": CORDON_TAINT, "effect": "NoSchedule"}):
+        if self.is_held_by_cordon(tolerations):
             return "cordoned"
         for taint in self.taints:
             if taint["effect"] != "PreferNoSchedule" and not tolerates(tolerations, taint):
                 return f"tainted {taint['key']}:{taint['effect']}"
         return None
+
+    def is_held_by_cordon(self, tolerations: Sequence[Mapping[str, Any]]) -> bool:
+        return self.cordoned and not tolerates(tolerations, {"key": CORDON_TAINT, "effect": "NoSchedule"})
 
     def matches(self, selector: Mapping[str, str]) -> bool:
         return all(self.labels.get(key) == value for key, value in selector.items())

@@ -97,10 +97,13 @@ done
 """
 
 
-def facts_script(family: Family | None = None, ports_only: bool = False) -> str:
+def facts_script(family: Family | None = None) -> str:
     """For a place with the usual paths. It ends within `script_seconds()`, and never exits the calling shell."""
-    ports = _EVERY_DEVICE + _ports_of(family)
-    return _script(ports if ports_only else f"with_board=yes{_DEVICES}{_VERSIONS}{ports}", _USUAL, CALL_SECONDS)
+    return _script(f"with_board=yes{_DEVICES}{_VERSIONS}{_EVERY_DEVICE}{_ports_of(family)}", _USUAL, CALL_SECONDS)
+
+
+def ports_script(family: Family | None, paths: Paths) -> str:
+    return _script(_EVERY_DEVICE + _ports_of(family), paths, CALL_SECONDS)
 
 
 def _ports_of(family: Family | None) -> str:
@@ -124,7 +127,7 @@ def parse_facts(output: str) -> Facts:
 def raw_answers(shell: Shell, paths: Paths) -> dict[str, Answer]:
     """What each query printed, unread, so that it serves even where we cannot read it."""
     first = shell(_script(f"with_board=yes{_DEVICES}{_VERSIONS}", paths, CALL_SECONDS), script_seconds()).output
-    ports = _script(_EVERY_DEVICE + _ports_of(_family_in(parse_facts(first))), paths, CALL_SECONDS)
+    ports = ports_script(_family_in(parse_facts(first)), paths)
     return _answers_in(first + shell(ports, script_seconds()).output)
 
 

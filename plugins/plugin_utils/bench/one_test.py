@@ -7,14 +7,18 @@ from typing import Any
 
 from ...module_utils.base.errors import InputError, NpuOpsError
 from ...module_utils.base.ownership import new_run_id
+from ...module_utils.base.parallel import as_they_finish
 from ...module_utils.base.task import Result, Task
 from ...module_utils.base.text import name_list
 from ...module_utils.hccl.mpirun import Host, Measurement, command_line
 from ...module_utils.hccl.toolchain import Toolchain
-from ...module_utils.workflows.ranks.runner import Run
+from ...module_utils.shell.script import Finished
+from ...module_utils.workflows.ranks.attempt import Measured
+from ...module_utils.workflows.ranks.runner import Site
 from ...modules import hccl_bench, hccl_test
 from ..controller.remote import Remote
 from ..launchers.docker import DockerLauncher
+from ..model.trials import Script
 from .request import read_request
 
 
@@ -23,7 +27,7 @@ def measure_in_new_containers(task: Task, remote: Remote, task_vars: Mapping[str
     options = {name: rules.get("default") for name, rules in hccl_bench.ARGUMENTS["argument_spec"].items()}  # type: ignore[attr-defined]
     options.update(task.params, env=env, npus_per_node=None, preflight=False, time_budget=1)
     options["hosts"] = task.params["hosts"] or [task_vars["inventory_hostname"]]
-    launcher = DockerLauncher(read_request(options, task_vars["hostvars"]), task, new_run_id(), remote)
+    launcher = DockerLauncher(read_request(options, task_vars["hostvars"]).spec, task, new_run_id(), remote)
     launcher.survey()
     _require_all(launcher)
     npus = _keep_cards(launcher, positions)
@@ -36,12 +40,21 @@ def measure_in_new_containers(task: Task, remote: Remote, task_vars: Mapping[str
     if task.check_mode:
         return hccl_test.result_of(planned, command_line(planned, Toolchain(options["mpirun"]), planned.hosts[0]))
 
-    runs: list[Run] = []
+    runs: list[Measured] = []
 
     def start_and_measure() -> None:
-        launcher.start()
+        launcher.start(first_scripts=list)
         _require_all(launcher)
-        runs.extend(run for _position, run in launcher.measure([measurement()], launcher.interrupts.require_controller))
+        head = launcher.taking_part()[0]
+
+        def on_head(text: str, seconds: float) -> Finished:
+            return launcher.run_on(head.name, [Script(head.name, text, int(seconds))])[0].finished
+
+        site = Site(on_head, head.toolchain, head.host)
+        for _position, measured in as_they_finish(
+            site.measure, [measurement()], on_quiet=launcher.interrupts.require_controller
+        ):
+            runs.append(measured)
 
     with launcher.interrupts.caught():
         try:

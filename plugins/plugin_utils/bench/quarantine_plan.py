@@ -12,7 +12,7 @@ from ...module_utils.nodes.node import NpuNode
 from ...module_utils.nodes.patch import DesiredNode
 from ...module_utils.nodes.quarantine import FAULTY, REASON, RECORD, marking, unmarking
 from ...module_utils.npu.device_plugin import parsed
-from ..diagnosis.terms import HEALTHY
+from ..model.findings import HEALTHY
 from ..report.convictions import Conviction, Retrial, convictions_in, convictions_of_first_release
 
 

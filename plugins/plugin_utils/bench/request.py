@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any
 
 from ...module_utils.base.errors import InputError
@@ -18,65 +18,25 @@ from ...module_utils.npu.hardware import family_named
 from ...module_utils.npu.host import parse_npu_host
 from ...module_utils.npu.resource_names import require_card_resource
 from ..diagnosis.terms import Settings
+from ..model.members import Target
+from ..model.spec import RunSpec
 from ..report.baseline import LARGEST_FILE, Baseline, load_baseline
 from ..report.rules import Rule, parse_rules
 
 
 @dataclass(frozen=True)
-class Target:
-    name: str  # in the report: the Kubernetes name with the volcano launcher, else the inventory's
-    inventory_name: str
-    address: str
-    leaf: str | None
-    npu_host: Mapping[str, str] = field(default_factory=dict)
-    super_pod: str | None = None
-    serial: str | None = None
-    model: str | None = None
-
-
-@dataclass(frozen=True)
 class Request:
-    options: Mapping[str, Any]
-    targets: list[Target]
-    collective: Collective
-    env: dict[str, str]
+    spec: RunSpec
     settings: Settings
     rules: list[Rule]
     warnings: Sequence[str] = ()
 
-    def image_for(self, model: str) -> str:
-        image = self.options["image"]
-        if not isinstance(image, dict):
-            return str(image)
-        if model not in image:
-            raise InputError(f"image names none for the nodes of model {model}. Add it, or give one image for all.")
-        return str(image[model])
-
-    def lifetime(self, ranks: int) -> int:
-        """Seconds that containers may live: the start, the budget, and a last test that hangs."""
-        connect_timeout = int(self.env.get("HCCL_CONNECT_TIMEOUT", 600))
-        last_test = self.options["timeout"] or self.collective.deadline(ranks, connect_timeout)
-        waits = ("start_timeout", "ssh_timeout", "time_budget", "settle_time")
-        return sum(self.options[name] for name in waits) + last_test + 20
-
 
 def read_request(options: Mapping[str, Any], hostvars: Mapping[str, Any], warnings: Sequence[str] = ()) -> Request:
     _check_ranges(options)
-    if options["launcher"] != "host" and not options["image"]:
-        raise InputError(f"The {options['launcher']} launcher needs an image. Give one, or build it with hccl_image.")
-    if not isinstance(options["image"], (str, dict, type(None))):
-        raise InputError("image must be an image's name, or a dictionary from each model to its image.")
-    if options["launcher"] != "volcano" and options["quarantine"]:
-        raise InputError("quarantine marks Kubernetes nodes, so it needs the volcano launcher. Leave it empty.")
-
-    hosts, known_good = ([name.strip() for name in options[key]] for key in ("hosts", "known_good"))
-    require_distinct(hosts, "hosts")
-    hosts += [name for name in dict.fromkeys(known_good) if name not in hosts]
-    targets = [_target(name, hostvars, options["launcher"]) for name in hosts]
-    require_distinct([target.name for target in targets], "npu_node_name in the inventory")
-    if options["launcher"] != "volcano":
-        require_distinct([target.address for target in targets], "ansible_host in the inventory")
-
+    _check_launcher(options)
+    known_good = [name.strip() for name in options["known_good"]]
+    targets = _targets(options, known_good, hostvars)
     collective = Collective.from_options(options)
     baseline = _baseline(options["baseline"]) if options["baseline"] else None
     if baseline and baseline.warning:
@@ -92,7 +52,26 @@ def read_request(options: Mapping[str, Any], hostvars: Mapping[str, Any], warnin
     env = parse_hccl_environment(options["env"], "env")
     if "HCCL_TEST_USE_DEVS" in env:
         raise InputError("env.HCCL_TEST_USE_DEVS is set by the search for a faulty card. Use npus_per_node instead.")
-    return Request(options, targets, collective, env, settings, parse_rules(options["rules"]), warnings)
+    return Request(RunSpec(options, targets, collective, env), settings, parse_rules(options["rules"]), warnings)
+
+
+def _check_launcher(options: Mapping[str, Any]) -> None:
+    if options["launcher"] != "host" and not options["image"]:
+        raise InputError(f"The {options['launcher']} launcher needs an image. Give one, or build it with hccl_image.")
+    if not isinstance(options["image"], (str, dict, type(None))):
+        raise InputError("image must be an image's name, or a dictionary from each model to its image.")
+    if options["launcher"] != "volcano" and options["quarantine"]:
+        raise InputError("quarantine marks Kubernetes nodes, so it needs the volcano launcher. Leave it empty.")
+
+
+def _targets(options: Mapping[str, Any], known_good: Sequence[str], hostvars: Mapping[str, Any]) -> list[Target]:
+    hosts = [name.strip() for name in options["hosts"]]
+    require_distinct(hosts, "hosts")
+    targets = [_target(name, hostvars, options["launcher"]) for name in dict.fromkeys([*hosts, *known_good])]
+    require_distinct([target.name for target in targets], "npu_node_name in the inventory")
+    if options["launcher"] != "volcano":
+        require_distinct([target.address for target in targets], "ansible_host in the inventory")
+    return targets
 
 
 def _check_ranges(options: Mapping[str, Any]) -> None:

@@ -1,55 +1,97 @@
-"""Runs one round of tests, keeps what each printed, and fetches CANN's logs of those that failed."""
+"""Carries trials from their probe to the launcher, and the replies back."""
 
 from __future__ import annotations
 
-import shlex
 import time
-from collections.abc import Sequence
-from dataclasses import replace
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
 
-from ...module_utils.base.parallel import side_by_side
-from ...module_utils.hccl.collective import Collective
-from ...module_utils.hccl.mpirun import Measurement
-from ...module_utils.hccl.output import locate_ranks, with_cann_logs, with_ranks_named
-from ...module_utils.hccl.result import BUSY, CUT_OFF, HANG, HCCL_ERROR, LOST
-from ...module_utils.workflows.ranks import runner
-from ..diagnosis.terms import Test
 from ..launchers.launcher import Launcher
-from ..report.build import Run
-from .store import Store
+from ..model.observations import Observation
+from ..model.topology import Part
+from ..model.trials import Reply, Script, Trial
+from ..probes.probe import Probe
 
 _PROGRESS_SECONDS = 15
-_LOG_PATH = "ASCEND_PROCESS_LOG_PATH"
-_MOST_NODES_FETCHED = 16  # for one test
-_FETCHES_AT_ONCE = 8
-# After these, ranks were killed or still hold cards. The driver needs a moment before it takes the next.
-_UNSETTLING = (BUSY, CUT_OFF, HANG, HCCL_ERROR, LOST)
-# A file's start says which rank and card it is of, and its end what went wrong.
-_FETCH = """
-cd {folder} 2>/dev/null || exit 0
-for file in debug/*/*.log run/*/*.log; do
-  [ -f "$file" ] || continue
-  echo "==> $file <=="
-  if [ "$(wc -c <"$file")" -le 65536 ]; then
-    cat "$file"
-  else
-    head -c 32768 "$file"; printf '\\n[...]\\n'; tail -c 32768 "$file"
-  fi
-done | head -c 4194304
-"""
+
+
+@dataclass
+class TrialUnderWay:
+    probe: Probe
+    trial: Trial
+    scripts: list[Script]  # those to run next
+    replies: list[Reply] = field(default_factory=list)
+    ended: bool = False
+
+    @classmethod
+    def begin(cls, probe: Probe, trial: Trial) -> TrialUnderWay:
+        return cls(probe, trial, probe.scripts(trial))
+
+    def take(self, replies: Sequence[Reply]) -> None:
+        self.replies += replies
+        self.scripts = self.probe.follow_up(self.trial, self.replies)
 
 
 class Runner:
-    def __init__(self, launcher: Launcher, store: Store) -> None:
-        self._launcher, self._store = launcher, store
-        self._progress = launcher.task.progress
-        self._unsettled = False
-        self.runs: list[Run] = []
+    def __init__(self, launcher: Launcher, observe: Callable[[Observation], None]) -> None:
+        self._launcher, self._observe = launcher, observe
 
-    def run(self, title: str, tests: Sequence[Test], collective: Collective) -> None:
-        self._settle()
-        first = len(self.runs)
-        failed: list[tuple[Test, runner.Run]] = []
+    def start_launcher(self, begin_trials: Callable[[], list[TrialUnderWay]]) -> None:
+        """The first scripts of these trials go with the launcher's own first contact with each node."""
+        trials: list[TrialUnderWay] = []
+
+        def first_scripts() -> list[Script]:
+            trials.extend(begin_trials())
+            return [script for one in trials for script in one.scripts]
+
+        replies = {reply.script: reply for reply in self._launcher.start(first_scripts)}
+        reached = [one for one in trials if all(script in replies for script in one.scripts)]
+        for one in reached:
+            one.take([replies[script] for script in one.scripts])
+        self.run("First checks", reached)
+
+    def run(self, title: str, trials: Sequence[TrialUnderWay]) -> None:
+        """Side by side. Each trial is observed as soon as it ends."""
+        on_quiet = self._progress_of(title, trials)
+        try:
+            while not all(one.ended for one in trials):
+                self._run_next_scripts([one for one in trials if not one.ended], on_quiet)
+        except BaseException:
+            # An interrupted round keeps its failures too, though their logs are not fetched.
+            for one in trials:
+                if one.replies and not one.ended:
+                    self._end(one)
+            raise
+
+    def _run_next_scripts(self, trials: Sequence[TrialUnderWay], on_quiet: Callable[[], None]) -> None:
+        owners, scripts = [], []
+        for number, one in enumerate(trials):
+            owners += [number] * len(one.scripts)
+            scripts += one.scripts
+            if not one.scripts:
+                self._end(one)
+        arrived: dict[int, dict[int, Reply]] = {}
+        for position, reply in self._launcher.run(scripts, on_quiet):
+            one, replies = trials[owners[position]], arrived.setdefault(owners[position], {})
+            replies[position] = reply
+            if len(replies) < len(one.scripts):
+                continue
+            one.take([replies[at] for at in sorted(replies)])
+            replies.clear()
+            if not one.scripts:
+                self._end(one)
+
+    def _end(self, one: TrialUnderWay) -> None:
+        one.ended = True
+        observations = one.probe.parse(one.trial, one.replies)
+        if not observations:
+            causes = [reply.finished.lost for reply in one.replies if reply.finished.lost]
+            observations = [not_run(one.probe, one.trial, causes[0] if causes else "it gave no result.")]
+        one.replies = []
+        for observation in observations:
+            self._observe(observation)
+
+    def _progress_of(self, title: str, trials: Sequence[TrialUnderWay]) -> Callable[[], None]:
         started = shown = time.monotonic()
 
         def on_quiet() -> None:
@@ -57,66 +99,12 @@ class Runner:
             self._launcher.interrupts.require_controller()
             if time.monotonic() - shown >= _PROGRESS_SECONDS:
                 shown = time.monotonic()
-                ended = len(self.runs) - first + len(failed)
-                self._progress(f"{title}: {ended} of {len(tests)} ended after {shown - started:.0f} s.")
+                ended = sum(one.ended or bool(one.replies) for one in trials)
+                self._launcher.task.progress(f"{title}: {ended} of {len(trials)} ended after {shown - started:.0f} s.")
 
-        measurements = [self._measurement(test, collective) for test in tests]
-        logs: list[str] = []
-        try:
-            for position, measured in self._launcher.measure(measurements, on_quiet):
-                if measured.outcome.passed or measured.outcome.status == LOST:
-                    self._keep(tests[position], measured, "")
-                else:
-                    failed.append((tests[position], measured))
-            logs = side_by_side(lambda one: self._cann_logs(*one), failed, _FETCHES_AT_ONCE)
-        finally:  # an interrupted run keeps its failures too
-            for (test, measured), logged in zip(failed, logs or [""] * len(failed), strict=True):
-                self._keep(test, measured, logged)
-        self._unsettled = any(run.outcome.status in _UNSETTLING for run in self.runs[first:])
+        return on_quiet
 
-    def _settle(self) -> None:
-        seconds = self._launcher.options["settle_time"]
-        if self._unsettled and seconds:
-            self._progress(f"Letting the cards settle for {seconds} s.")
-            time.sleep(seconds)
-        self._launcher.interrupts.require_controller()
 
-    def _keep(self, test: Test, measured: runner.Run, cann_logs: str) -> None:
-        outcome = with_cann_logs(measured.outcome, measured.output, cann_logs) if cann_logs else measured.outcome
-        run = Run(
-            test,
-            with_ranks_named(outcome, test.nodes, test.npus),
-            measured.command,
-            f"logs/{test.id}.log",
-            measured.seconds,
-            cann_log=f"logs/{test.id}.cann.log" if cann_logs else None,
-        )
-        self.runs.append(run)
-        self._store.add(run, measured.output, cann_logs)
-
-    def _cann_logs(self, test: Test, measured: runner.Run) -> str:
-        """From the nodes whose ranks failed first, as a large test has too many to ask them all."""
-        failing = [place["node"] for place in locate_ranks(measured.outcome.failed_ranks, test.nodes, test.npus)]
-        names = list(dict.fromkeys([*failing, *test.nodes]))[:_MOST_NODES_FETCHED]
-        script = _FETCH.format(folder=shlex.quote(self._log_dir(test)))
-        fetched = side_by_side(lambda name: self._launcher.shell(name)(script, 20), names, _FETCHES_AT_ONCE)
-        parts = []
-        for name, finished in zip(names, fetched, strict=True):
-            if finished.output.startswith("==> "):
-                parts.append(f"######## {name}\n{finished.output}\n")
-        return "".join(parts)
-
-    def _log_dir(self, test: Test) -> str:
-        return f"{self._launcher.cann_logs}/{test.id}"
-
-    def _measurement(self, test: Test, collective: Collective) -> Measurement:
-        request, members = self._launcher.request, [self._launcher.members[name] for name in test.nodes]
-        if not test.sweep:
-            largest = collective.sizes()[-1]
-            collective = replace(collective, min_bytes=largest, max_bytes=largest)
-        npus = tuple(members[0].rank_ids.get(npu, npu) for npu in test.npus)
-        hosts = tuple(member.host for member in members if member.host)
-        own_env = dict(self._launcher.rank_marks)
-        if _LOG_PATH not in request.env:
-            own_env[_LOG_PATH] = self._log_dir(test)
-        return Measurement(hosts, npus, collective, request.env, request.options["timeout"], own_env)
+def not_run(probe: Probe, trial: Trial, reason: str) -> Observation:
+    parts = tuple(Part("node", name) for name in trial.nodes)
+    return Observation(probe.name, probe.name, parts, "not_run", reason=reason)

@@ -10,7 +10,7 @@ from dataclasses import asdict
 from pathlib import Path
 
 from ...module_utils.base.errors import NpuOpsError
-from ..report.build import Run
+from ..model.observations import BUS_BANDWIDTH, NODE_FACTS, PORT_COUNTERS, Observation, Run
 
 
 class Store:
@@ -27,12 +27,16 @@ class Store:
             self._write("measurements.jsonl", "\n" * 4096)
             self._write("measurements.jsonl", "")
 
-    def add(self, run: Run, output: str, cann_logs: str = "") -> None:
-        line = {**asdict(run.test), **asdict(run.outcome), "command": run.command, "log": run.log}
+    def add(self, observation: Observation) -> None:
+        if observation.metric in (NODE_FACTS, PORT_COUNTERS):
+            return  # the report keeps what they amount to
+        line = observation.as_entry()
+        if observation.metric == BUS_BANDWIDTH:
+            run: Run = observation.detail
+            line = {**asdict(run.test), **asdict(run.outcome), "command": run.command, "log": run.log}
         with self._writing():
-            self._write(str(run.log), output, durable=False)
-            if run.cann_log:
-                self._write(run.cann_log, cann_logs, durable=False)
+            for path, text in observation.logs.items():
+                self._write(path, text, durable=False)
             self._append("measurements.jsonl", json.dumps(line) + "\n")
 
     def finish(self, files: Mapping[str, str]) -> None:

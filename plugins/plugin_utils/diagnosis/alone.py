@@ -5,11 +5,12 @@ from __future__ import annotations
 from functools import partial
 
 from ...module_utils.base.text import counted
+from ..model.findings import SLOW
+from ..model.trials import INSIDE
 from .evidence import LAUNCH_ATTEMPTS, NOT_RUN, Reading, proves, worst_kind
 from .pairing import Pairing
 from .search_state import RETEST, SCREEN, reason_of
 from .suspect import follow_up, leave_unproven
-from .terms import INSIDE, SLOW
 
 
 def examine_alone(pairing: Pairing) -> set[str]:

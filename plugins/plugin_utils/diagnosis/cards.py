@@ -12,8 +12,9 @@ from functools import lru_cache
 from itertools import combinations
 
 from ...module_utils.npu.hardware import MODELS, Model, allows_cards, card_groups, model_of_chips
+from ..model.findings import SLOW
+from ..model.topology import Node
 from .evidence import LAUNCH_ATTEMPTS, NOT_COMPARED, NOT_RUN, Reading
-from .terms import SLOW, Node
 
 MOST_TESTS_A_NODE = 16
 

@@ -7,7 +7,10 @@ from collections.abc import Mapping, Sequence
 from ...module_utils.base.errors import InputError
 from ...module_utils.base.text import name_list
 from ...module_utils.npu.hardware import is_same_model
-from .terms import INSIDE, Level, Node, OpenQuestion, Settings
+from ..model.findings import OpenQuestion
+from ..model.topology import Node
+from ..model.trials import INSIDE
+from .terms import Level, Settings
 
 _MINIMUMS = ("min_busbw_inside", "min_busbw_across")
 

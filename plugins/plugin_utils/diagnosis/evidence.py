@@ -8,7 +8,10 @@ from statistics import median, median_high
 from typing import NamedTuple
 
 from ...module_utils.hccl.result import CHECK_FAILED, HARDWARE_FAILURES, Outcome
-from .terms import CORRUPT, DEAD, FAR, INSIDE, SLOW, Judgement, Level, Node, Settings, Test
+from ..model.findings import CORRUPT, DEAD, SLOW, FaultKind
+from ..model.topology import Node
+from ..model.trials import FAR, INSIDE, Path, Trial
+from .terms import Judgement, Level, Settings
 
 GOOD, NOT_RUN, NOT_COMPARED = "good", "not_run", "not_compared"
 LAUNCH_ATTEMPTS = 3
@@ -20,12 +23,12 @@ class Like(NamedTuple):
     model: str
     npus: tuple[int, ...]
     nodes: int
-    path: str
+    path: Path
 
 
 @dataclass(eq=False)
 class Reading:
-    test: Test
+    test: Trial
     outcome: Outcome
     like: Like
     whole: bool  # on all the cards of its nodes
@@ -70,7 +73,7 @@ class Reference:
         return self.level < self.floor and not self.blames_node
 
 
-def worst_kind(readings: Iterable[Reading]) -> str:
+def worst_kind(readings: Iterable[Reading]) -> FaultKind:
     """The fault that these failures prove. A lone error among slow runs does not make a part dead."""
     marks = [reading.mark for reading in readings]
     for kind in (CORRUPT, DEAD):
@@ -103,7 +106,7 @@ class Evidence:
         self._judged: dict[Like, tuple[int, int]] = {}
         self._by_like: dict[Like, list[Reading]] = {}
 
-    def add(self, test: Test, outcome: Outcome) -> None:
+    def add(self, test: Trial, outcome: Outcome) -> None:
         first = self.nodes[test.nodes[0]]
         busbw = max(outcome.rows, key=lambda row: row.bytes).busbw if outcome.passed and outcome.rows else 0.0
         like = Like(first.model, test.npus, len(test.nodes), test.path)

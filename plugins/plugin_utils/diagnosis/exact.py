@@ -10,15 +10,11 @@ from dataclasses import replace
 
 from ...module_utils.base.text import counted, name_list
 from ...module_utils.hccl.result import CHECK_FAILED, HARDWARE_FAILURES, Outcome
-from .search import Search, has_network, verdict_of
-from .terms import ALL, FAULTY, FIT, HEALTHY, INSIDE, UNTESTED, Conclusion, Node, OpenQuestion, Settings, Test
-
-EXACT_TYPE = "int32"
-_PREFIX = "x"
-
-
-def is_exact_run(test: Test) -> bool:
-    return test.id.startswith(_PREFIX)
+from ..model.findings import FAULTY, FIT, HEALTHY, UNTESTED, OpenQuestion, verdict_of
+from ..model.topology import Node
+from ..model.trials import ALL, EXACT_PREFIX, EXACT_TYPE, Trial
+from .search import Search, has_network
+from .terms import Conclusion, Settings
 
 
 class ExactCheck:
@@ -33,12 +29,12 @@ class ExactCheck:
         ]
         self._together = not wide
         self._settings = Settings(max_cross_leaf_tests=settings.max_cross_leaf_tests, known_good=settings.known_good)
-        self._screening: list[Test] = []
+        self._screening: list[Trial] = []
         self._outcomes: dict[str, Outcome] = {}
         self._dropped: dict[str, str] = {}
         self._search: Search | None = None
 
-    def next_round(self, seconds_left: float = float("inf")) -> list[Test]:
+    def next_round(self, seconds_left: float = float("inf")) -> list[Trial]:
         if not self._screening:
             self._screening = self._first_tests() if seconds_left > 0 else []
             return self._screening
@@ -46,10 +42,10 @@ class ExactCheck:
             suspects = {name for test in self._failed() for name in test.nodes}
             if not suspects:
                 return []
-            self._search = Search([node for node in self._nodes if node.name in suspects], self._settings, _PREFIX)
+            self._search = Search([node for node in self._nodes if node.name in suspects], self._settings, EXACT_PREFIX)
         return self._search.next_round(seconds_left)
 
-    def record(self, test: Test, outcome: Outcome, seconds: float = 0.0) -> None:
+    def record(self, test: Trial, outcome: Outcome, seconds: float = 0.0) -> None:
         if self._search is None:
             self._outcomes[test.id] = outcome
             return
@@ -77,19 +73,19 @@ class ExactCheck:
         doubts = conclusion.verdict != FIT or bool(conclusion.open_questions) or bool(self._dropped)
         conclusion.verdict = verdict_of(conclusion.findings, doubts)
 
-    def _first_tests(self) -> list[Test]:
+    def _first_tests(self) -> list[Trial]:
         groups: dict[object, list[Node]] = {}
         for node in self._nodes:
             together = self._together and has_network(node)
             groups.setdefault((node.model, node.npus) if together else node.name, []).append(node)
         tests = []
         for number, nodes in enumerate(groups.values(), 1):
-            purpose, path = ("all", ALL) if len(nodes) > 1 else ("alone", INSIDE)
             names = tuple(node.name for node in nodes)
-            tests.append(Test(f"{_PREFIX}00-{number:03}", 0, names, nodes[0].npus, purpose, path, sweep=False))
+            alone = Trial(f"{EXACT_PREFIX}00-{number:03}", 0, names, nodes[0].npus)
+            tests.append(replace(alone, purpose="all", path=ALL) if len(nodes) > 1 else alone)
         return tests
 
-    def _failed(self) -> list[Test]:
+    def _failed(self) -> list[Trial]:
         """A failure beside a node that has vanished says nothing."""
         ended = [test for test in self._screening if test.id in self._outcomes]
         failed = [test for test in ended if self._outcomes[test.id].status in HARDWARE_FAILURES]

@@ -6,9 +6,11 @@ from collections.abc import Sequence
 from functools import partial
 
 from ...module_utils.base.text import counted, name_list
+from ..model.findings import CORRUPT, SLOW, Finding, OpenQuestion, blamed_leaves
+from ..model.topology import Node
+from ..model.trials import ALL, CROSS_LEAF, INSIDE, PATH_TITLES, Purpose
 from .evidence import LAUNCH_ATTEMPTS, NOT_RUN, Like, Reading, Reference, ids, proves
 from .search_state import RETEST, SearchState, reason_of, symptom
-from .terms import ALL, CORRUPT, CROSS_LEAF, INSIDE, PATH_TITLES, SLOW, Finding, Node, OpenQuestion, blamed_leaves
 
 RUNS_UNDER_FLOOR = 3
 REPEATS_AFTER_WRONG_RESULT = 4
@@ -43,7 +45,7 @@ def _shortfall(like: Like, reference: Reference) -> str:
 
 def _repeat(state: SearchState, reading: Reading) -> None:
     test = reading.test
-    purpose = "all" if test.purpose == "all" else "retest"
+    purpose: Purpose = "all" if test.purpose == "all" else "retest"
     state.request_test(RETEST, partial(state.round.add, test.nodes, test.npus, purpose, test.path))
 
 

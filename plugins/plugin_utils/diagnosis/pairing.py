@@ -6,9 +6,11 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import islice, pairwise
 
+from ..model.findings import SLOW
+from ..model.topology import Node
+from ..model.trials import CROSS_LEAF, FAR, INSIDE, LEAF, NEAR, Path, Purpose
 from .evidence import Like, Reading
 from .search_state import CONTROL, SearchState
-from .terms import CROSS_LEAF, FAR, INSIDE, LEAF, NEAR, SLOW, Node
 
 CONTROLS = 3
 PARTNERS_WEIGHED = 6
@@ -52,7 +54,7 @@ class Pairing:
     def cleared_in(self, leaf: str | None) -> list[str]:
         return [name for name in self.leaves.get(leaf, ()) if name in self.cleared]
 
-    def path_between(self, one: str, other: str) -> str:
+    def path_between(self, one: str, other: str) -> Path:
         return CROSS_LEAF if self.leaf_of[one] != self.leaf_of[other] else local_path(self.leaf_of[one])
 
     def neighbours(self, name: str, far: bool = False) -> Iterator[str]:
@@ -106,7 +108,12 @@ class Pairing:
             yield from islice((name for name in names if name not in self.round.busy), 2)
 
     def pair_up(
-        self, name: str, candidates: Iterable[str], purpose: str, npus: tuple[int, ...] = (), path: str = ""
+        self,
+        name: str,
+        candidates: Iterable[str],
+        purpose: Purpose,
+        npus: tuple[int, ...] = (),
+        path: Path | None = None,
     ) -> bool:
         """Add a test with the best free partner: a new one for a retest, a familiar one for a card test."""
         if name in self.round.busy:
@@ -131,7 +138,7 @@ class Pairing:
                 break
         return False
 
-    def can_control(self, path: str) -> bool:
+    def can_control(self, path: Path) -> bool:
         """Whether healthy nodes are at hand to show what this path should give."""
         if path == INSIDE:
             return bool(self.members)
@@ -143,11 +150,11 @@ class Pairing:
         leaves = (leaf for leaf in self.proven_switches if (leaf is None) == (path != LEAF))
         return any(len(self.cleared_in(leaf)) >= (4 if path == FAR else 2) for leaf in leaves)
 
-    def has_controls(self, npus: tuple[int, ...], path: str) -> bool:
+    def has_controls(self, npus: tuple[int, ...], path: Path) -> bool:
         reference = self.evidence.references.get(Like(self.model, npus, 2, path))
         return reference is not None and len(reference.readings) >= CONTROLS
 
-    def ask_for_controls(self, npus: tuple[int, ...], path: str) -> bool:
+    def ask_for_controls(self, npus: tuple[int, ...], path: Path) -> bool:
         """Have healthy nodes run the same cards on the same path. False when that keeps failing."""
         like = Like(self.model, npus, 1 if path == INSIDE else 2, path)
         tried = [reading for reading in self.evidence.alike(like) if reading.test.purpose == "control"]
@@ -161,7 +168,7 @@ class Pairing:
                 self.state.request_test(CONTROL + rank, lambda: self._add_control(npus, path, tried))
         return True
 
-    def _add_control(self, npus: tuple[int, ...], path: str, tried: list[Reading]) -> bool:
+    def _add_control(self, npus: tuple[int, ...], path: Path, tried: list[Reading]) -> bool:
         used = {name for reading in tried for name in reading.test.nodes}
         free = [name for name in self.members if name not in self.round.busy]
         for name in sorted(free, key=lambda other: (other in used, other not in self.cleared)):
@@ -199,5 +206,5 @@ class Pairing:
         }
 
 
-def local_path(leaf: str | None) -> str:
+def local_path(leaf: str | None) -> Path:
     return NEAR if leaf is None else LEAF

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 
-from .terms import CROSS_LEAF, FAR, Node, Test
+from ..model.topology import Node
+from ..model.trials import CROSS_LEAF, FAR, Path, Purpose, Trial
 
 LARGEST_HIDDEN_LEAF = 32
 
@@ -14,7 +15,7 @@ class Round:
 
     def __init__(self, number: int, nodes: Mapping[str, Node], max_cross_leaf_tests: int | None, prefix: str) -> None:
         self.number, self._prefix = number, prefix
-        self.tests: list[Test] = []
+        self.tests: list[Trial] = []
         self.busy: set[str] = set()
         self.busy_uplinks: set[str | None] = set()
         self._nodes = nodes
@@ -22,10 +23,12 @@ class Round:
         self._stretch = {name: index // LARGEST_HIDDEN_LEAF for index, name in enumerate(nodes)}
         self._busy_stretches: set[int] = set()
 
-    def has_room(self, path: str) -> bool:
+    def has_room(self, path: Path) -> bool:
         return path not in (CROSS_LEAF, FAR) or self._crossings_left > 0
 
-    def add(self, names: Sequence[str], npus: tuple[int, ...], purpose: str, path: str, sweep: bool = False) -> bool:
+    def add(
+        self, names: Sequence[str], npus: tuple[int, ...], purpose: Purpose, path: Path, sweep: bool = False
+    ) -> bool:
         """Whether the test found room. One that did not is asked for again in the next round."""
         leaves = {self._nodes[name].leaf for name in names}
         crossing = len(leaves) > 1
@@ -42,5 +45,5 @@ class Round:
         self.busy_uplinks.update(leaves if crossing else ())
         self._crossings_left -= crossing or path == FAR
         identifier = f"{self._prefix}{self.number:02}-{len(self.tests) + 1:03}"
-        self.tests.append(Test(identifier, self.number, tuple(names), npus, purpose, path, sweep))
+        self.tests.append(Trial(identifier, self.number, tuple(names), npus, purpose, path, sweep))
         return True

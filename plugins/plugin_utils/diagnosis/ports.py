@@ -11,11 +11,12 @@ from itertools import combinations
 from statistics import median_high
 
 from ...module_utils.base.text import name_list
+from ..model.findings import SLOW
+from ..model.trials import CROSS_LEAF, FAR, NEAR, Purpose
 from .evidence import LAUNCH_ATTEMPTS, NOT_COMPARED, NOT_RUN, SLOW_RUNS_TO_BLAME, Like, Reading, proves, worst_kind
 from .pairing import Pairing, local_path
 from .search_state import CONTROL, RETEST, SCREEN, reason_of, symptom
 from .suspect import blame_node, continue_card_search, follow_up, leave_unproven, look_for_card
-from .terms import CROSS_LEAF, FAR, NEAR, SLOW
 
 ROTATIONS = 3  # pairings to try where no node has passed yet
 SMALL_LEAF = 4  # so few nodes may well all have bad ports, so each is also tested with another leaf
@@ -212,7 +213,7 @@ def _cross_over(pairing: Pairing, name: str) -> bool:
     if name in pairing.round.busy or leaf in pairing.round.busy_uplinks or not pairing.round.has_room(CROSS_LEAF):
         return False
     proven = bool(pairing.proven_uplinks - {leaf})
-    purpose = "retest" if pairing.pairs[name] else "pair"
+    purpose: Purpose = "retest" if pairing.pairs[name] else "pair"
     partners = pairing.outsiders(leaf, proven)
     if not proven and pairing.cleared - set(pairing.leaves[leaf]):
         partners = (o for o in pairing.members if o in pairing.cleared and pairing.leaf_of[o] != leaf)

@@ -9,7 +9,7 @@ from typing import Any
 
 from ...module_utils.base.text import counted, name_list
 from ...module_utils.npu.device_plugin import WARNING_LEVEL, stops_card
-from .terms import CONFIG, DEAD, Finding
+from ..model.findings import CONFIG, DEAD, FaultKind, Finding, Where
 
 PASSED, FAILED, NOT_CHECKED = "passed", "failed", "not_checked"
 
@@ -141,7 +141,7 @@ def _can_count(facts: Facts) -> bool:
     return facts.get("devices") is not None and facts.get("expected_npus") is not None
 
 
-def _on_card(node: str, card: Any, kind: str, text: str, where: str) -> Finding:
+def _on_card(node: str, card: Any, kind: FaultKind, text: str, where: Where) -> Finding:
     number = str(card).rpartition("-")[2]  # the device plugin writes Ascend910-3
     if not number.isdecimal():
         return Finding("node", kind, f"{node}: an NPU {text}", node=node, where=where)
@@ -170,7 +170,7 @@ def _unhealthy_cards(node: str, facts: Facts) -> Iterator[Finding]:
 def _plugin_faults(node: str, facts: Facts) -> Iterator[Finding]:
     for fault in facts.get("plugin_faults") or ():
         if stops_card(fault):
-            where = "port" if _is_of_network(fault) else "inside"
+            where: Where = "port" if _is_of_network(fault) else "inside"
             yield _on_card(
                 node, fault.get("npu"), DEAD, f"is listed by the device plugin: {_fault_text(fault)}.", where
             )

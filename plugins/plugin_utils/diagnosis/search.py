@@ -16,6 +16,17 @@ from ...module_utils.base.option_values import require_distinct
 from ...module_utils.base.text import counted, name_list
 from ...module_utils.hccl.result import CHECK_FAILED, HARDWARE_FAILURES, LOST, Outcome
 from ...module_utils.npu.hardware import family_named
+from ..model.findings import (
+    FAULTY,
+    HEALTHY,
+    UNTESTED,
+    Finding,
+    OpenQuestion,
+    blamed_leaves,
+    verdict_of,
+)
+from ..model.topology import Node
+from ..model.trials import Trial
 from .alone import examine_alone
 from .criteria import require_criteria_apply, unused_criteria
 from .evidence import Evidence
@@ -25,26 +36,8 @@ from .pairing import Pairing
 from .plan import Round
 from .ports import examine_ports
 from .search_state import SearchState
-from .terms import (
-    FAULTY,
-    FIT,
-    HEALTHY,
-    INCONCLUSIVE,
-    UNFIT,
-    UNTESTED,
-    Conclusion,
-    Finding,
-    Node,
-    OpenQuestion,
-    Settings,
-    Test,
-    blamed_leaves,
-)
+from .terms import Conclusion, Settings
 from .uplinks import examine_uplinks
-
-
-def verdict_of(findings: Sequence[object], doubts: bool) -> str:
-    return UNFIT if findings else INCONCLUSIVE if doubts else FIT
 
 
 class Search:
@@ -54,15 +47,15 @@ class Search:
         self.settings = settings or Settings()
         self.nodes = {node.name: replace(node, npus=tuple(sorted(node.npus)), leaf=node.leaf or None) for node in nodes}
         self._validate(nodes)
-        self.runs: list[tuple[Test, Outcome, float]] = []
+        self.runs: list[tuple[Trial, Outcome, float]] = []
         self._evidence = Evidence(self.nodes, self.settings)
         self._rounds = 0
-        self._pending: dict[str, Test] = {}
+        self._pending: dict[str, Trial] = {}
         self._dropped: dict[str, str] = {}
         self._out_of_time = False
         self._first_pass: Conclusion | None = None
 
-    def next_round(self, seconds_left: float = float("inf")) -> list[Test]:
+    def next_round(self, seconds_left: float = float("inf")) -> list[Trial]:
         """The tests to run side by side next. None are left when all is clear, or when time is too short."""
         for test in list(self._pending.values()):
             self.record(test, Outcome(LOST, reason="no result came back"), 0.0)
@@ -78,7 +71,7 @@ class Search:
         self._pending = {test.id: test for test in tests}
         return tests
 
-    def record(self, test: Test, outcome: Outcome, seconds: float = 0.0) -> None:
+    def record(self, test: Trial, outcome: Outcome, seconds: float = 0.0) -> None:
         del self._pending[test.id]
         self.runs.append((test, outcome, seconds))
         self._evidence.add(test, outcome)

@@ -8,9 +8,9 @@ from statistics import median
 from typing import Any
 
 from ...module_utils.base.text import counted, name_list
+from ..model.findings import CORRUPT, SLOW, Finding, OpenQuestion, Scope
 from .evidence import Evidence, Reading, ids, worst_kind
 from .plan import Round
-from .terms import CORRUPT, SLOW, Finding, OpenQuestion
 
 SCREEN, UPLINKS, RETEST, CARDS, CONTROL = range(5)  # who gets the nodes first
 
@@ -38,7 +38,7 @@ class SearchState:
         self.questions.append(OpenQuestion(summary, next_test, tuple(names), ids(readings)))
         self.untested.update((name, summary) for name in names)
 
-    def blame(self, scope: str, part: str, place: str, failures: Sequence[Reading], **fields: Any) -> None:
+    def blame(self, scope: Scope, part: str, place: str, failures: Sequence[Reading], **fields: Any) -> None:
         summary = f"{part} {symptom(failures, place)}"
         self.findings.append(Finding(scope, worst_kind(failures), summary, ids(failures), **fields))
 

@@ -5,11 +5,12 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 
+from ..model.findings import SLOW
+from ..model.trials import CROSS_LEAF, INSIDE, Path
 from .cards import CardSearch, search_cards
 from .evidence import Reading, ids, proves, worst_kind
 from .pairing import Pairing, local_path
 from .search_state import CARDS, RETEST, cards_text, symptom
-from .terms import CROSS_LEAF, INSIDE, SLOW
 
 PLACES = {"inside": "inside the node", "port": "over RoCE"}
 
@@ -99,10 +100,10 @@ def _needs_partner(where: str, kind: str, size: int) -> bool:
     return where == "port" or (kind == SLOW and size == 1)
 
 
-def _partner_path(pairing: Pairing, name: str, kind: str) -> str:
+def _partner_path(pairing: Pairing, name: str, kind: str) -> Path | None:
     """The path to a healthy partner for card tests, or "" when there is none whose result could be judged."""
     leaf = pairing.leaf_of[name]
     if pairing.cleared_in(leaf) and (kind != SLOW or pairing.can_control(local_path(leaf))):
         return local_path(leaf)
     outside = pairing.proven_uplinks - {leaf} and pairing.evidence.settings.max_cross_leaf_tests != 0
-    return CROSS_LEAF if outside and (kind != SLOW or pairing.can_control(CROSS_LEAF)) else ""
+    return CROSS_LEAF if outside and (kind != SLOW or pairing.can_control(CROSS_LEAF)) else None

@@ -8,36 +8,8 @@ from dataclasses import dataclass, field
 from ...module_utils.base.errors import InputError
 from ...module_utils.base.option_values import require_range
 from ...module_utils.npu.hardware import is_same_model
-
-FIT, UNFIT, INCONCLUSIVE = "fit", "unfit", "inconclusive"
-HEALTHY, FAULTY, UNTESTED = "healthy", "faulty", "untested"
-SLOW, DEAD, CORRUPT, CONFIG = "slow", "dead", "corrupt", "config"
-
-# The way a test's traffic takes. Only tests on the same path are compared.
-INSIDE = "inside"  # one node
-LEAF = "leaf"  # two nodes under one leaf
-CROSS_LEAF = "cross_leaf"  # two nodes under different leaves
-NEAR = "near"  # two nodes without a known leaf, close in the inventory
-FAR = "far"  # the same, far apart: probably under different leaves
-ALL = "all"  # every healthy node of a model
-PATH_TITLES = {
-    INSIDE: "inside a node",
-    LEAF: "between two nodes of a leaf",
-    CROSS_LEAF: "between two leaves",
-    NEAR: "between two nodes",
-    FAR: "between two distant nodes",
-    ALL: "over all nodes",
-}
-
-
-@dataclass(frozen=True)
-class Node:
-    name: str
-    model: str  # a name from the hardware table, or a chip name; any other gets the card rules that all models share
-    npus: tuple[int, ...]
-    leaf: str | None = None
-    super_pod: str | None = None
-    serial: str | None = None
+from ..model.findings import INCONCLUSIVE, Finding, NodeStatus, OpenQuestion, Verdict
+from ..model.trials import INSIDE
 
 
 @dataclass(frozen=True)
@@ -107,48 +79,6 @@ def _bandwidth(value: object, option: str) -> float:
 
 
 @dataclass(frozen=True)
-class Test:
-    """One run of hccl_test. No two tests of a round share a node."""
-
-    __test__ = False  # not for pytest
-
-    id: str
-    round: int
-    nodes: tuple[str, ...]
-    npus: tuple[int, ...]  # the same cards on every node
-    purpose: str  # alone, pair, uplink, retest, cards, control or all
-    path: str
-    sweep: bool  # every size, or only the largest
-
-
-@dataclass(frozen=True)
-class Finding:
-    scope: str  # node, npu, leaf or cluster
-    kind: str  # slow, dead, corrupt or config
-    summary: str
-    evidence: tuple[str, ...] = ()  # ids of tests
-    node: str | None = None
-    npu: int | None = None
-    leaf: str | None = None
-    where: str | None = None  # inside, port, uplink or switch
-    check: str | None = None  # the preflight check that found it
-
-
-def blamed_leaves(findings: Sequence[Finding]) -> set[str | None]:
-    return {finding.leaf for finding in findings if finding.scope == "leaf"}
-
-
-@dataclass(frozen=True)
-class OpenQuestion:
-    """Something that the evidence does not decide, and the test that would."""
-
-    summary: str
-    next_test: str
-    nodes: tuple[str, ...] = ()
-    evidence: tuple[str, ...] = ()
-
-
-@dataclass(frozen=True)
 class Judgement:
     """How one test compared."""
 
@@ -160,8 +90,8 @@ class Judgement:
 
 @dataclass
 class Conclusion:
-    verdict: str = INCONCLUSIVE
-    statuses: dict[str, str] = field(default_factory=dict)
+    verdict: Verdict = INCONCLUSIVE
+    statuses: dict[str, NodeStatus] = field(default_factory=dict)
     untested: dict[str, str] = field(default_factory=dict)  # node: reason
     findings: list[Finding] = field(default_factory=list)
     open_questions: list[OpenQuestion] = field(default_factory=list)

@@ -6,10 +6,11 @@ from collections import Counter
 from functools import partial
 from itertools import combinations
 
+from ..model.findings import OpenQuestion
+from ..model.trials import CROSS_LEAF
 from .evidence import LAUNCH_ATTEMPTS, NOT_RUN, Like, Reading, proves
 from .pairing import Pairing
 from .search_state import UPLINKS, reason_of, symptom
-from .terms import CROSS_LEAF, OpenQuestion
 
 ROTATIONS = 3
 LEAVES_TO_COMPARE = 4  # with fewer, one bad leaf can sit in every test so far

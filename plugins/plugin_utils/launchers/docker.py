@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 import time
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from ...module_utils.base.errors import NpuOpsError
@@ -12,15 +13,17 @@ from ...module_utils.base.ownership import DEADLINE, RUN_ID
 from ...module_utils.base.parallel import side_by_side
 from ...module_utils.base.task import Task
 from ...module_utils.base.text import counted, name_list
-from ...module_utils.npu.collect import parse_facts, versions_script
 from ...module_utils.npu.host import PATH_OPTIONS
 from ...module_utils.shell.local import docker_exec
 from ...module_utils.shell.script import Shell
-from ..bench.request import Request
 from ..controller.remote import Remote
-from .host_members import HELD_BY
+from ..model.members import Member
+from ..model.spec import RunSpec
+from ..model.trials import Reply, Script
+from .batch import run_together
+from .host_members import busy_with
 from .hosts import HostLauncher
-from .launcher import Member
+from .launcher import by_node
 from .leftovers import CONTROLLER, containers_on, is_left_over
 from .reach import try_ssh, unreachable_among
 from .sshd import container_script, ssh_port_for, start_sshd
@@ -29,8 +32,8 @@ _PULL = {None: "missing", "IfNotPresent": "missing", "Always": "always", "Never"
 
 
 class DockerLauncher(HostLauncher):
-    def __init__(self, request: Request, task: Task, run_id: str, remote: Remote) -> None:
-        super().__init__(request, task, run_id, remote)
+    def __init__(self, spec: RunSpec, task: Task, run_id: str, remote: Remote) -> None:
+        super().__init__(spec, task, run_id, remote)
         self._leftovers: dict[str, list[dict[str, Any]]] = {}
         self._attempted: list[str] = []
 
@@ -38,7 +41,7 @@ class DockerLauncher(HostLauncher):
         dead = {one["labels"][RUN_ID] for found in self._leftovers.values() for one in found}
         by_image: dict[str, list[str]] = {}
         for member in self.taking_part():
-            by_image.setdefault(self.request.image_for(member.model), []).append(member.name)
+            by_image.setdefault(self.spec.image_for(member.model), []).append(member.name)
         return [
             *(f"Remove what the dead run {run_id} left." for run_id in sorted(dead)),
             *(
@@ -47,15 +50,30 @@ class DockerLauncher(HostLauncher):
             ),
         ]
 
-    def start(self) -> None:
+    def start(self, first_scripts: Callable[[], Sequence[Script]]) -> list[Reply]:
         self.on_each([self.members[name] for name in self._leftovers], self._remove_leftovers)
         sshd = start_sshd(self.options["ssh_port"] or ssh_port_for(self.run_id), *_new_key())
-        lifetime = self.request.lifetime(sum(len(member.npus) for member in self.taking_part()))
+        lifetime = self.spec.lifetime(sum(len(member.npus) for member in self.taking_part()))
         self.task.progress(f"Starting {counted(len(self.taking_part()), 'container')}.")
-        self.on_each(self.taking_part(), lambda member: self._start_container(member, sshd, lifetime))
+        scripts, replies = by_node(first_scripts()), []
+
+        def start_container(member: Member) -> None:
+            self._start_container(member, lifetime)
+            replies.extend(self.find_toolchain(member, sshd, scripts.get(member.name, [])))
+
+        self.on_each(self.taking_part(), start_container)
         names = [member.name for member in self.taking_part()]
         self.task.progress(f"{counted(len(names), 'container')} ready. Checking ssh between them.")
         self.leave_out(unreachable_among(names, self._try_ssh, self.options["ssh_timeout"]))
+        return replies
+
+    def run_on(self, name: str, scripts: Sequence[Script]) -> list[Reply]:
+        replies: dict[int, Reply] = {}
+        for on_host, shell in ((False, self.shell(name)), (True, self.remote.shell(name))):
+            positions = [position for position, script in enumerate(scripts) if script.on_host == on_host]
+            if positions:
+                replies.update(zip(positions, run_together(shell, [scripts[at] for at in positions]), strict=True))
+        return [replies[position] for position in range(len(scripts))]
 
     def close(self, patient: bool) -> None:
         def remove(name: str) -> str | None:
@@ -75,30 +93,30 @@ class DockerLauncher(HostLauncher):
     def shell(self, name: str) -> Shell:
         return self.remote.shell(name, docker_exec(self.container_of(name), self.npu_host(name).get("docker_host")))
 
-    def survey_node(self, member: Member) -> None:
+    def survey_node(self, member: Member, holders_will_go: bool = False) -> None:
         found = containers_on(self.remote, member.name, self.npu_host(member.name))
         dead = [one for one in found if is_left_over(one)]
         if dead:
             self._leftovers[member.name] = dead
-        super().survey_node(member)
-        member.facts["cann_version"] = None  # the ranks use the image's
         running = [one for one in found if one["status"] in ("running", "paused", "restarting")]
         others = [f"container {one['name']}" for one in running if one not in dead]
+        # A dead run's ranks go with its container.
+        super().survey_node(member, holders_will_go=bool(running) and not others)
+        member.in_container = True
+        member.facts["cann_version"] = None  # the ranks use the image's
         if others:
-            member.left_out = f"{HELD_BY} {name_list(others, 3)}."
-        elif running and (member.left_out or "").startswith(HELD_BY):
-            member.left_out = None  # a dead run's ranks, which go with its container
+            member.left_out = busy_with(others)
 
     def _remove_leftovers(self, member: Member) -> None:
         names = [one["name"] for one in self._leftovers[member.name]]
         containers_on(self.remote, member.name, self.npu_host(member.name), names)
 
-    def _start_container(self, member: Member, sshd: str, lifetime: int) -> None:
+    def _start_container(self, member: Member, lifetime: int) -> None:
         npu_host = self.npu_host(member.name)
         arguments = {
             **{key: npu_host[key] for key in (*PATH_OPTIONS, "docker_host") if key in npu_host},
             "name": self.container_of(member.name),
-            "image": self.request.image_for(member.model),
+            "image": self.spec.image_for(member.model),
             "pull": _PULL[self.options["image_pull_policy"]],
             "pull_timeout": self.options["start_timeout"],
             "npus": list(member.npus),
@@ -112,7 +130,6 @@ class DockerLauncher(HostLauncher):
         # ends by its deadline, and its labels let the next run remove it.
         self._attempted.append(member.name)
         self.remote.call(member.name, "npuops.ascend.npu_docker_run", arguments)
-        member.facts["cann_version"] = parse_facts(self.probe(member, sshd + versions_script()))["cann_version"]
 
     def _try_ssh(self, source: str, target: str) -> str | None:
         return try_ssh(self.shell(source), self.members[target].target.address)

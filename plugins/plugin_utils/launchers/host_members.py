@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import shlex
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 from ...module_utils.base.errors import NpuOpsError
@@ -13,9 +13,8 @@ from ...module_utils.npu.hardware import model_of_chips
 from ...module_utils.npu.host import PATH_OPTIONS
 from ...module_utils.shell.script import Shell
 from ..controller.remote import Remote
-from .launcher import Member, expected_counts, require_node_with
-
-HELD_BY = "It is busy: its NPUs are held by"
+from ..model.members import Member
+from .launcher import expected_counts, require_node_with
 
 
 def read_facts(remote: Remote, name: str, npu_host: Mapping[str, str], check_mode: bool = False) -> dict[str, Any]:
@@ -23,17 +22,22 @@ def read_facts(remote: Remote, name: str, npu_host: Mapping[str, str], check_mod
     return remote.call(name, "npuops.ascend.npu_facts", paths, check_mode)["ansible_facts"]["npu"]
 
 
-def describe_member(member: Member, facts: Mapping[str, Any]) -> None:
+def busy_with(holders: Iterable[str]) -> str:
+    return f"It is busy: its NPUs are held by {name_list(holders, 3) or 'a container'}."
+
+
+def describe_member(member: Member, facts: Mapping[str, Any], holders_will_go: bool) -> None:
     """Without a table that we can read it gets no `npus` here, and the preflight says what it could not check."""
     devices = facts["devices"] or []
     # By chip, not by the server's model: a server that has lost a card must stay among its like.
     member.model = next((device["name"] for device in devices if device["name"]), member.model)
     member.super_pod = member.super_pod or facts.get("super_pod")
     member.facts = {**facts, "model": member.model}
+    member.tools_read = True
     member.npus = tuple(sorted(device["id"] for device in devices))
     holders = dict.fromkeys(holder for device in devices for holder in holders_of(device))
     if holders or facts["status"] == BUSY:
-        member.left_out = f"{HELD_BY} {name_list(holders, 3) or 'a container'}."
+        member.left_out = None if holders_will_go else busy_with(holders)
     elif facts["status"] == NO_NPU:
         member.left_out = "It has no NPU."
     elif facts["status"] not in (OK, UNKNOWN_LAYOUT, NO_TOOL):

@@ -2,35 +2,34 @@
 
 from __future__ import annotations
 
-import json
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from typing import Any
+from collections.abc import Callable, Iterable, Sequence
 
 from ...module_utils.base.errors import InputError, NpuOpsError
 from ...module_utils.base.liveness import own_identity
-from ...module_utils.base.parallel import as_they_finish, side_by_side
+from ...module_utils.base.parallel import side_by_side
 from ...module_utils.base.task import Task
 from ...module_utils.base.text import counted, name_list
-from ...module_utils.hccl.mpirun import Host, Measurement
-from ...module_utils.hccl.result import LOST, Outcome
-from ...module_utils.hccl.toolchain import Toolchain, probe_script
+from ...module_utils.hccl.mpirun import Host
+from ...module_utils.hccl.toolchain import probe_script
 from ...module_utils.npu.host import DEVICE_DIR
 from ...module_utils.shell.script import Shell
 from ...module_utils.shell.sweep import CONTROLLER_MARK, RUN_MARK, end_run_script
-from ...module_utils.workflows.ranks.round import describe_round
-from ...module_utils.workflows.ranks.runner import Run, toolchain_from
-from ..bench.request import Request
+from ...module_utils.workflows.ranks.runner import toolchain_from
 from ..controller.remote import Remote
+from ..model.members import Member
+from ..model.spec import RunSpec
+from ..model.trials import Reply, Script
 from . import host_members
-from .launcher import Launcher, Member
+from .batch import run_together
+from .launcher import Launcher, by_node
 
 
 class HostLauncher(Launcher):
-    def __init__(self, request: Request, task: Task, run_id: str, remote: Remote) -> None:
-        super().__init__(request, task, run_id)
+    def __init__(self, spec: RunSpec, task: Task, run_id: str, remote: Remote) -> None:
+        super().__init__(spec, task, run_id)
         self.remote = remote
-        self.toolchains: dict[str, Toolchain] = {}
-        for target in request.targets:
+        self.nodes_at_once = remote.forks
+        for target in spec.targets:
             Host(target.name, target.address)  # refuses an address that mpirun would misread
 
     def survey(self) -> None:
@@ -45,31 +44,21 @@ class HostLauncher(Launcher):
         host_members.settle_counts(self.members, self.options["npus_per_node"])
 
     def plan(self) -> list[str]:
-        return [
-            f"Start mpirun on {member.name}, with the nodes' own MPI and CANN." for member in self.taking_part()[:1]
-        ]
+        members = self.taking_part()
+        return [f"Start mpirun on {members[0].name}, with the nodes' own MPI and CANN."] if members else []
 
-    def start(self) -> None:
-        self.on_each(self.taking_part(), self.probe)
+    def start(self, first_scripts: Callable[[], Sequence[Script]]) -> list[Reply]:
+        scripts, replies = by_node(first_scripts()), []
 
-    def measure(self, measurements: Sequence[Measurement], on_quiet: Callable[[], None]) -> Iterator[tuple[int, Run]]:
-        head = self.head()
-        docker_host = self.npu_host(head.name).get("docker_host")
-        described = describe_round(
-            head, self.toolchains[head.name], measurements, self.container_of(head.name), docker_host
-        )
+        def meet(member: Member) -> None:
+            replies.extend(self.find_toolchain(member, "", scripts.get(member.name, [])))
 
-        def call(arguments: Any) -> list[Run]:
-            try:
-                result = self.remote.call(head.name, "npuops.ascend.hccl_round", {"round": arguments})
-            except NpuOpsError as error:
-                return [Run(Outcome(LOST, reason=f"The head node {head.name} failed: {error}"), "", "", 0)] * len(
-                    measurements
-                )
-            return [Run.from_dict(run) for run in result["runs"]]
+        self.on_each(self.taking_part(), meet)
+        return replies
 
-        for _position, runs in as_they_finish(call, [json.loads(json.dumps(described))], on_quiet=on_quiet):
-            yield from enumerate(runs)
+    def run_on(self, name: str, scripts: Sequence[Script]) -> list[Reply]:
+        """Even one script goes in a batch, which limits its output and times it without Ansible's share."""
+        return run_together(self.shell(name), scripts)
 
     def vanished(self, names: Iterable[str]) -> dict[str, str]:
         def how(name: str) -> str | None:
@@ -77,17 +66,9 @@ class HostLauncher(Launcher):
             return None if finished.exit_code == 0 else f"It was lost: {finished.lost or finished.output.strip()}"
 
         # A dead head fails tests that it takes no part in. Once it is left out, the next member takes its place.
-        asked = list(dict.fromkeys([self.head().name, *names]))
+        head = self.head()
+        asked = list(dict.fromkeys([head.name, *names] if head else names))
         return {name: why for name, why in zip(asked, side_by_side(how, asked, self.remote.forks), strict=True) if why}
-
-    def read_ports(self, names: Sequence[str]) -> dict[str, list[dict[str, Any]]]:
-        def read(name: str) -> list[dict[str, Any]]:
-            try:
-                return host_members.read_facts(self.remote, name, self.npu_host(name)).get("ports") or []
-            except NpuOpsError:
-                return []
-
-        return dict(zip(names, side_by_side(read, names, self.remote.forks), strict=True))
 
     def close(self, patient: bool) -> None:
         """Ends the ranks of a round that was cut short. The logs of the tests that failed are in the report by now."""
@@ -103,8 +84,8 @@ class HostLauncher(Launcher):
     def rank_marks(self) -> dict[str, str]:
         return {RUN_MARK: self.run_id, CONTROLLER_MARK: own_identity()}
 
-    def head(self) -> Host:
-        return next(member.host for member in self.taking_part() if member.host)
+    def head(self) -> Member | None:
+        return next((member for member in self.members.values() if member.host and not member.left_out), None)
 
     def npu_host(self, name: str) -> dict[str, str]:
         default = {"docker_host": self.options["docker_host"]} if self.options["docker_host"] else {}
@@ -116,16 +97,16 @@ class HostLauncher(Launcher):
     def shell(self, name: str) -> Shell:
         return self.remote.shell(name)
 
-    def probe(self, member: Member, before: str = "") -> str:
-        """Finds the toolchain, after the script `before`. Returns all that they printed."""
+    def find_toolchain(self, member: Member, before: str, beside: Sequence[Script]) -> list[Reply]:
+        """After the script `before`, and in one call with the scripts `beside`, whose replies it returns."""
         mpirun, address = self.options["mpirun"], member.target.address
-        finished = self.shell(member.name)(before + probe_script(mpirun, address), 90)
-        toolchain = toolchain_from(
-            finished, self.container_of(member.name) or member.name, mpirun, self.options["bin_dir"]
+        own, *others = self.run_on(
+            member.name, [Script(member.name, before + probe_script(mpirun, address), 90), *beside]
         )
-        self.toolchains[member.name] = toolchain
-        member.host = Host(member.name, address, self.options["interface"] or toolchain.interface)
-        return finished.output
+        where = self.container_of(member.name) or member.name
+        member.toolchain = toolchain_from(own.finished, where, mpirun, self.options["bin_dir"])
+        member.host = Host(member.name, address, self.options["interface"] or member.toolchain.interface)
+        return others
 
     def on_each(self, members: Iterable[Member], step: Callable[[Member], object]) -> None:
         """A node on which the step fails is left out, and the others go on."""
@@ -140,11 +121,11 @@ class HostLauncher(Launcher):
 
         side_by_side(attempt, members, self.remote.forks)
 
-    def survey_node(self, member: Member) -> None:
+    def survey_node(self, member: Member, holders_will_go: bool = False) -> None:
         npu_host = self.npu_host(member.name)
         if self.options["preflight"]:
             facts = host_members.read_facts(self.remote, member.name, npu_host, self.task.check_mode)
-            host_members.describe_member(member, facts)
+            host_members.describe_member(member, facts, holders_will_go)
         # Ranks on a host need only a count. A container is given its cards by their ids.
         needs_ids = not self.options["npus_per_node"] or self.container_of(member.name)
         if needs_ids and not (member.npus or member.left_out):

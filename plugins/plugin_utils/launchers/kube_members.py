@@ -15,10 +15,11 @@ from ...module_utils.nodes.quarantine import retest_tolerations
 from ...module_utils.npu import device_plugin
 from ...module_utils.npu.hardware import ACCELERATOR_TYPE
 from ...module_utils.workflows.node_records import NodeRecords, Place
-from ..bench.request import Request
-from ..diagnosis.terms import DEAD, Finding
+from ..model.findings import DEAD, Finding
+from ..model.members import Member
+from ..model.spec import RunSpec
 from .gang import Gang
-from .launcher import Member, expected_counts, require_node_with
+from .launcher import expected_counts, require_node_with
 
 _TOLERATION_KEYS = {"key", "operator", "value", "effect", "tolerationSeconds"}
 
@@ -40,6 +41,7 @@ def describe_members(
         node, place = nodes[name], places[name]
         member.model = node.model.name if node.model else node.chip_name or member.model or node.resource.split("/")[1]
         member.npus = tuple(range(min(wanted or node.capacity, node.capacity)))
+        member.in_container = True
         member.leaf = member.leaf or place.leaf
         member.super_pod = member.super_pod or place.super_pod
         member.serial = member.serial or place.serial
@@ -49,7 +51,8 @@ def describe_members(
 def _why_not(node: NpuNode, tolerations: Sequence[Object], options: Mapping[str, Any]) -> str | None:
     obstacle = node.obstacle(tolerations)
     if obstacle:
-        return f"It is {obstacle}." + (" List the taint in tolerations to test it." if "taint" in obstacle else "")
+        by_taint = node.ready and not node.is_held_by_cordon(tolerations)
+        return f"It is {obstacle}." + (" List the taint in tolerations to test it." if by_taint else "")
     if node.shared:
         return (
             f"HAMi shares its cards in slices of {node.resource}, and a test needs whole ones. "
@@ -73,17 +76,6 @@ def add_plugin_facts(members: Mapping[str, Member], nodes: Mapping[str, NpuNode]
         if node.ready:
             member.facts["plugin_faults"] = device_plugin.faults_in(listed, node.resource) if listed else None
             member.facts["ports"] = [{"id": card, "address": address} for card, address in addresses.items()] or None
-
-
-def add_pod_facts(member: Member, seen: Mapping[str, Any]) -> None:
-    """What the tools in a node's pod could read. Without the Ascend runtime a pod has no npu-smi, for one."""
-    listed = {port["id"]: port for port in member.facts.get("ports") or []}
-    for port in seen["ports"] or []:
-        listed[port["id"]] = {**listed.get(port["id"], {}), **{k: v for k, v in port.items() if v is not None}}
-    member.facts.update({key: seen[key] for key in ("driver_version", "firmware_version", "cann_version")})
-    member.facts.update(
-        devices=seen["devices"] or None, expected_npus=len(member.npus), ports=list(listed.values()) or None
-    )
 
 
 def node_faults(
@@ -118,7 +110,7 @@ def shortfalls(members: Mapping[str, Member], nodes: Mapping[str, NpuNode]) -> l
     return findings
 
 
-def form_gangs(members: Sequence[Member], nodes: Mapping[str, NpuNode], request: Request, run_id: str) -> list[Gang]:
+def form_gangs(members: Sequence[Member], nodes: Mapping[str, NpuNode], spec: RunSpec, run_id: str) -> list[Gang]:
     """One for each kind of node: a job has a single selector, image and NPU count."""
     kinds: dict[tuple[Any, ...], list[Member]] = {}
     for member in members:
@@ -129,11 +121,11 @@ def form_gangs(members: Sequence[Member], nodes: Mapping[str, NpuNode], request:
     gangs = []
     for number, alike in enumerate(kinds.values()):
         first = alike[0]
-        if request.options["npus_per_node"]:
+        if spec.options["npus_per_node"]:
             _require_allowed_count(nodes[first.name], len(first.npus), len(alike))
         in_super_pods = all(member.super_pod is not None for member in alike)
         gang_nodes = [nodes[member.name] for member in alike]
-        gangs.append(Gang(run_id, number, gang_nodes, len(first.npus), request.image_for(first.model), in_super_pods))
+        gangs.append(Gang(run_id, number, gang_nodes, len(first.npus), spec.image_for(first.model), in_super_pods))
     return gangs
 
 

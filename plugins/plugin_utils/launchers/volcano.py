@@ -3,18 +3,17 @@
 from __future__ import annotations
 
 import contextlib
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
-from typing import Any
 
 from ...module_utils.base.errors import NpuOpsError
 from ...module_utils.base.fields import Object, dig
 from ...module_utils.base.ownership import RUN_ID
-from ...module_utils.base.parallel import as_they_finish, side_by_side
+from ...module_utils.base.parallel import side_by_side
 from ...module_utils.base.task import Task
 from ...module_utils.base.text import counted, name_list
-from ...module_utils.hccl.mpirun import Host, Measurement
-from ...module_utils.hccl.toolchain import Toolchain, probe_script
+from ...module_utils.hccl.mpirun import Host
+from ...module_utils.hccl.toolchain import probe_script
 from ...module_utils.jobs.volcano import VOLCANO_JOB
 from ...module_utils.kube.connection import connect
 from ...module_utils.kube.permissions import exec_needs_create, require_permissions
@@ -23,23 +22,22 @@ from ...module_utils.kube.watch import Selection, Watch
 from ...module_utils.nodes.patch import DesiredNode
 from ...module_utils.nodes.quarantine import retest_tolerations
 from ...module_utils.npu import device_plugin
-from ...module_utils.npu.collect import facts_script, parse_facts, script_seconds
 from ...module_utils.shell.script import Shell
 from ...module_utils.workflows.jobs.prerequisites import read_job, require_queue_and_priority, require_room_in_queue
 from ...module_utils.workflows.jobs.related_objects import create_marked
 from ...module_utils.workflows.node_records import read_node_records, read_places
 from ...module_utils.workflows.nodes import add_holders, change_nodes, read_nodes, require_known
 from ...module_utils.workflows.ranks.leases import Heartbeat, Remains, jobs_of_run, left_by_dead_runs
-from ...module_utils.workflows.ranks.pods import PodSite, shell_in_pod
-from ...module_utils.workflows.ranks.runner import Run, toolchain_from
-from ..bench.quarantine import apply_quarantine, describe_quarantine
-from ..bench.request import Request
-from ..report.build import Report
+from ...module_utils.workflows.ranks.pods import shell_in_pod
+from ...module_utils.workflows.ranks.runner import toolchain_from
+from ..model.spec import RunSpec
+from ..model.trials import Reply, Script
 from . import kube_members
+from .batch import run_alone, run_together
 from .gang import Gang, gang_manifest
 from .gang_admission import Admission, admit
 from .gang_wait import Arrival, wait_for_gangs, why_pod_is_gone
-from .launcher import Launcher
+from .launcher import Launcher, by_node
 from .namespace_rules import parse_resources
 from .reach import first_peers, try_ssh, unreachable_among
 from .sshd import LOGGED_IN, SHOW_KEY, WAIT_FOR_SSHD, accept_keys_script, quiet_reach_script, ssh_port_for
@@ -56,8 +54,8 @@ _REMOVAL_SECONDS = 120
 
 
 class VolcanoLauncher(Launcher):
-    def __init__(self, request: Request, task: Task, run_id: str) -> None:
-        super().__init__(request, task, run_id)
+    def __init__(self, spec: RunSpec, task: Task, run_id: str) -> None:
+        super().__init__(spec, task, run_id)
         self.client, self.namespace = connect(task), self.options["namespace"]
         self._resources = parse_resources(self.options["resources"], "resources")
         self._admission = Admission()
@@ -66,7 +64,6 @@ class VolcanoLauncher(Launcher):
         self._labelled: dict[str, list[str]] = {}
         self._pods: dict[str, Object] = {}
         self._shells: dict[str, Shell] = {}
-        self._toolchains: dict[str, Toolchain] = {}
         self._logins: set[tuple[str, str]] = set()
 
     def survey(self) -> None:
@@ -74,37 +71,37 @@ class VolcanoLauncher(Launcher):
         needs = [*_NEEDS, (_EXEC, "get create" if exec_needs_create(client) else "get")]
         require_permissions(client, self.namespace, needs, "docs/examples/rbac.yaml grants what is needed.")
         read_job(client, VOLCANO_JOB, self.namespace, f"hccl-{self.run_id}")  # says so if there is no Volcano
-        self._nodes = read_nodes(client, self.options["resource"])
-        require_known(list(self.members), self._nodes, "Set npu_node_name to the name that `kubectl get nodes` shows.")
-        self._leftovers = left_by_dead_runs(client, self.namespace, self._nodes)
-        add_holders(client, self._nodes, apart_from=self._leftovers.jobs)
+        self.nodes = read_nodes(client, self.options["resource"])
+        require_known(list(self.members), self.nodes, "Set npu_node_name to the name that `kubectl get nodes` shows.")
+        self._leftovers = left_by_dead_runs(client, self.namespace, self.nodes)
+        add_holders(client, self.nodes, apart_from=self._leftovers.jobs)
         self._read_records()
         self.leave_out({str(finding.node): finding.summary for finding in self.findings})
 
     def check_start(self) -> None:
         gangs = self._gangs()
-        for gang in gangs[:1]:
-            require_queue_and_priority(self.client, VOLCANO_JOB, self._manifest(gang, 0))
+        if gangs:
+            require_queue_and_priority(self.client, VOLCANO_JOB, self._manifest(gangs[0], 0))
         require_room_in_queue(self.client, VOLCANO_JOB, [self._manifest(gang, 0) for gang in gangs])
         self._admission = admit(
             self.client,
             gangs,
             lambda gang: self._manifest(gang, 0),
-            self.request.collective.max_bytes,
+            self.spec.collective.max_bytes,
             count_quota=not self._leftovers.jobs,
         )
         self.warnings += self._admission.notes
 
     def _read_records(self) -> None:
         records = read_node_records(self.client)
-        with_npus = [node for node in self._nodes.values() if node.has_npus or node.name in self.members]
+        with_npus = [node for node in self.nodes.values() if node.has_npus or node.name in self.members]
         self.others = [node.name for node in with_npus if node.name not in self.members]
         places = read_places(self.client, records, with_npus, self.options["leaf_label"] or "")
-        kube_members.describe_members(self.members, self._nodes, places, self.options)
+        kube_members.describe_members(self.members, self.nodes, places, self.options)
         if self.options["preflight"]:
-            kube_members.add_plugin_facts(self.members, self._nodes, records)
-        faults, warnings = kube_members.node_faults(self.members, self._nodes, records)
-        self.findings = [*kube_members.shortfalls(self.members, self._nodes), *faults]
+            kube_members.add_plugin_facts(self.members, self.nodes, records)
+        faults, warnings = kube_members.node_faults(self.members, self.nodes, records)
+        self.findings = [*kube_members.shortfalls(self.members, self.nodes), *faults]
         self.warnings += warnings
         if records.noded_unread:
             self.not_covered.append("NodeD's faults were not checked: the ConfigMaps in mindx-dl cannot be listed.")
@@ -116,17 +113,14 @@ class VolcanoLauncher(Launcher):
             steps.append(
                 f"Label {nodes} and start a Volcano Job in {self.namespace}: {gang.image}, {gang.npus} NPUs a pod."
             )
-        return steps + describe_quarantine(self._nodes, self.options)
+        return steps
 
-    def quarantine(self, report: Report) -> dict[str, Any] | None:
-        return apply_quarantine(self.client, report, self.options) if self.options["quarantine"] else None
-
-    def start(self) -> None:
+    def start(self, first_scripts: Callable[[], Sequence[Script]]) -> list[Reply]:
         client, gangs = self.client, self._gangs()
         self._leftovers.remove(client)
         self._wait_until_gone(self._leftovers)
         if not gangs:
-            return
+            return []
         with self.interrupts.deferred():
             arrivals = self._create(gangs)
         ours = {"labelSelector": f"{RUN_ID}={self.run_id}"}
@@ -142,16 +136,19 @@ class VolcanoLauncher(Launcher):
         self.task.progress(f"{counted(len(self._pods), 'pod')} started. Checking their tools, and ssh between them.")
         self._shells = {name: shell_in_pod(client, pod) for name, pod in self._pods.items()}
         peers = {name: peer for names in self._names_by_model() for name, peer in first_peers(names).items()}
-        side_by_side(lambda name: self._look_inside(name, peers.get(name)), list(self._pods), _PODS_AT_ONCE)
+        scripts = by_node(first_scripts())
+        replies = side_by_side(
+            lambda name: self._look_inside(name, peers.get(name), scripts.get(name, [])), self._pods, _PODS_AT_ONCE
+        )
         for names in self._names_by_model():
             self._share_keys([[name for name in names if name in arrival.pods] for arrival in arrivals])
             self.leave_out(unreachable_among(names, self._try_ssh, self.options["ssh_timeout"]))
+        return [reply for of_node in replies for reply in of_node]
 
-    def measure(self, measurements: Sequence[Measurement], on_quiet: Callable[[], None]) -> Iterator[tuple[int, Run]]:
-        return as_they_finish(PodSite(self._shells, self._toolchains).measure, measurements, on_quiet=on_quiet)
-
-    def shell(self, name: str) -> Shell:
-        return self._shells[name]
+    def run_on(self, name: str, scripts: Sequence[Script]) -> list[Reply]:
+        if len(scripts) == 1:
+            return [run_alone(self._shells[name], scripts[0])]
+        return run_together(self._shells[name], scripts)
 
     def vanished(self, names: Iterable[str]) -> dict[str, str]:
         def how(name: str) -> str | None:
@@ -166,13 +163,6 @@ class VolcanoLauncher(Launcher):
         return {
             name: reason for name, reason in zip(asked, side_by_side(how, asked, _PODS_AT_ONCE), strict=True) if reason
         }
-
-    def read_ports(self, names: Sequence[str]) -> dict[str, list[dict[str, Any]]]:
-        def read(name: str) -> list[dict[str, Any]]:
-            script = facts_script(self.members[name].family, ports_only=True)
-            return parse_facts(self._shells[name](script, script_seconds()).output)["ports"] or []
-
-        return dict(zip(names, side_by_side(read, names, _PODS_AT_ONCE), strict=True))
 
     def close(self, patient: bool) -> None:
         self._watches.close()
@@ -208,13 +198,13 @@ class VolcanoLauncher(Launcher):
         ]
 
     def _gangs(self) -> list[Gang]:
-        gangs = kube_members.form_gangs(self.taking_part(), self._nodes, self.request, self.run_id)
+        gangs = kube_members.form_gangs(self.taking_part(), self.nodes, self.spec, self.run_id)
         return [replace(gang, mount_driver=self._admission.mount_driver) for gang in gangs]
 
     def _manifest(self, gang: Gang, now: int) -> Object:
         own = {entry["key"]: entry for node in gang.nodes for entry in retest_tolerations(node)}
         tolerations = [*kube_members.parse_tolerations(self.options["tolerations"]), *own.values()]
-        lifetime = self.request.lifetime(len(gang.nodes) * gang.npus)
+        lifetime = self.spec.lifetime(len(gang.nodes) * gang.npus)
         port = self.options["ssh_port"] or ssh_port_for(self.run_id)
         options = {**self.options, "tolerations": tolerations, "resources": self._resources}
         return gang_manifest(gang, options, port, now + lifetime, lifetime)
@@ -239,27 +229,27 @@ class VolcanoLauncher(Launcher):
         models = dict.fromkeys(member.model for member in members)
         return [[member.name for member in members if member.model == model] for model in models]
 
-    def _look_inside(self, name: str, peer: str | None) -> None:
-        """Also tries a first login to `peer`: opening a stream for it in each pod is a fifth of a large run's work."""
-        member, pod, mpirun = self.members[name], self._pods[name], self.options["mpirun"]
-        address = pod["status"]["podIP"]
-        script = WAIT_FOR_SSHD + probe_script(mpirun, address)
-        script += facts_script(member.family) if self.options["preflight"] else ""
-        script += quiet_reach_script(self._pods[peer]["status"]["podIP"]) if peer else ""
-        finished = self._shells[name](script, 100 + script_seconds())
-        if finished.lost:
-            finished = self._shells[name](script, 100 + script_seconds())
-        if peer and LOGGED_IN in finished.output:
+    def _look_inside(self, name: str, peer: str | None, beside: Sequence[Script]) -> list[Reply]:
+        """Finds the toolchain and tries a first login to `peer`, in one stream with the scripts `beside`."""
+        member, mpirun = self.members[name], self.options["mpirun"]
+        address = self._pods[name]["status"]["podIP"]
+        text = WAIT_FOR_SSHD + probe_script(mpirun, address)
+        if peer:
+            text += quiet_reach_script(self._pods[peer]["status"]["podIP"])
+        scripts = [Script(name, text, 100), *beside]
+        replies = self.run_on(name, scripts)
+        if any(reply.finished.lost for reply in replies):
+            replies = self.run_on(name, scripts)
+        own, *others = replies
+        if peer and LOGGED_IN in own.finished.output:
             self._logins.add((name, peer))
         try:
-            toolchain = toolchain_from(finished, "its pod", mpirun, self.options["bin_dir"])
+            member.toolchain = toolchain_from(own.finished, "its pod", mpirun, self.options["bin_dir"])
         except NpuOpsError as error:
             member.left_out = self.vanished([name]).get(name, str(error))
-            return
-        if self.options["preflight"]:
-            kube_members.add_pod_facts(member, parse_facts(finished.output))
-        self._toolchains[name] = toolchain
-        member.host = Host(name, address, self.options["interface"] or toolchain.interface)
+            return []
+        member.host = Host(name, address, self.options["interface"] or member.toolchain.interface)
+        return others
 
     def _share_keys(self, gangs: Sequence[Sequence[str]]) -> None:
         """Each job has its own key, and nodes of one model that are labelled differently are in different jobs."""

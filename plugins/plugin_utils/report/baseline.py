@@ -9,7 +9,8 @@ from typing import Any
 
 from ...module_utils.base.errors import InputError
 from ...module_utils.base.text import clean, decode
-from ..diagnosis.terms import FAULTY, INCONCLUSIVE, SLOW, UNFIT, Level, is_near
+from ..diagnosis.terms import Level, is_near
+from ..model.findings import FAULTY, INCONCLUSIVE, SLOW, UNFIT
 
 SCHEMA = 1
 LARGEST_FILE = 64 * 1024 * 1024  # a report of 4,096 nodes is a fifth of this

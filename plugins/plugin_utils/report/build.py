@@ -9,23 +9,13 @@ from typing import Any
 
 from ...module_utils.base.text import counted, name_list
 from ...module_utils.hccl.output import locate_ranks
-from ...module_utils.hccl.result import CHECK_FAILED, HARDWARE_FAILURES, Outcome
-from ..diagnosis.exact import is_exact_run
+from ...module_utils.hccl.result import CHECK_FAILED, HARDWARE_FAILURES
 from ..diagnosis.preflight import Preflight
-from ..diagnosis.search import verdict_of
-from ..diagnosis.terms import (
-    CORRUPT,
-    DEAD,
-    FAULTY,
-    FIT,
-    UNTESTED,
-    Conclusion,
-    Finding,
-    Judgement,
-    Node,
-    OpenQuestion,
-    Test,
-)
+from ..diagnosis.terms import Conclusion, Judgement
+from ..model.findings import CORRUPT, DEAD, FAULTY, FIT, UNTESTED, Finding, OpenQuestion, verdict_of
+from ..model.observations import Observation, Run
+from ..model.topology import Node
+from ..model.trials import is_exact_run
 from .baseline import conditions_of
 from .rules import Rule, apply_rules
 
@@ -33,16 +23,6 @@ SCHEMA = 1
 Report = dict[str, Any]
 Counters = Mapping[str, Mapping[Any, Mapping[str, int]]]  # node, NPU id, counter: value
 _TROUBLE_COUNTER = re.compile(r"err|drop|bad|retry|rty|pause|pfc|cnp|ecn|unexpected|out_of_order|link_down|crc|fcs")
-
-
-@dataclass(frozen=True)
-class Run:
-    test: Test
-    outcome: Outcome
-    command: str = ""  # repeats the run by hand
-    log: str | None = None  # its raw output, relative to the report's folder
-    seconds: float = 0.0
-    cann_log: str | None = None  # what CANN logged on its nodes, if it failed
 
 
 @dataclass(frozen=True)
@@ -71,20 +51,16 @@ def build_report(
     rules: Sequence[Rule] = (),
     not_covered: Sequence[str] = (),
     warnings: Sequence[str] = (),
+    observations: Sequence[Observation] = (),
 ) -> Report:
     """`nodes` is every node that was asked for, searched or not; `untested` says why some were left out.
 
     `findings` and `not_covered` are added to those of the preflight and the search. A `preflight` of None was off.
     """
-    all_findings = [*(preflight.findings if preflight else ()), *findings, *conclusion.findings]
-    reasons = {**conclusion.untested, **(untested or {})}
-    entries = _node_entries(nodes, conclusion, all_findings, reasons)
-    questions = list(conclusion.open_questions)
-    asked = {name for question in questions for name in question.nodes}
-    left_out = tuple(name for name, entry in entries.items() if entry["status"] == UNTESTED and name not in asked)
-    if left_out:
-        summary = f"{counted(len(left_out), 'node')} could not be tested: {name_list(left_out)}."
-        questions.append(OpenQuestion(summary, f"Remove the cause, then test {name_list(left_out)} again.", left_out))
+    checked = preflight or Preflight()
+    all_findings = [*checked.findings, *findings, *conclusion.findings]
+    entries = _node_entries(nodes, conclusion, all_findings, {**conclusion.untested, **(untested or {})})
+    questions = _with_untested_nodes(conclusion.open_questions, entries)
     timed = [run for run in runs if not is_exact_run(run.test)]
     report: Report = {
         "schema": SCHEMA,
@@ -97,25 +73,37 @@ def build_report(
         "findings": [_plain(finding) for finding in all_findings],
         "open_questions": [_plain(question) for question in questions],
         "not_covered": [*conclusion.not_covered, *_unchecked(preflight, len(entries)), *not_covered],
-        "preflight": [_plain(check) for check in preflight.checks] if preflight else [],
-        "warnings": [*warnings, *(preflight.warnings if preflight else ())],
+        "preflight": [_plain(check) for check in checked.checks],
+        "warnings": [*warnings, *checked.warnings],
         "levels": [{**asdict(level), "busbw": round(level.busbw, 3)} for level in conclusion.levels],
         "port_counters": _port_counters(counters_before or {}, counters_after or {}, all_findings),
         "runs": [_run_entry(run, info.op, conclusion.judgements.get(run.test.id)) for run in timed],
         "exact_runs": [_run_entry(run, info.op, _exact_judgement(run)) for run in runs if is_exact_run(run.test)],
+        "observations": [observation.as_entry() for observation in observations],
         "rules": [],
     }
     if not (counters_before and counters_after):
         report["not_covered"].append("Port counters were not read before and after the tests.")
-    unverified = [run for run in timed if run.outcome.passed and not run.outcome.verified]
-    if unverified:
-        ids = name_list(run.test.id for run in unverified)
-        report["not_covered"].append(
-            f"hccl_test did not verify the results of {counted(len(unverified), 'run')}: {ids}."
-        )
+    report["not_covered"] += _unverified(timed)
     _add_speeds(report)
     apply_rules(report, rules)
     return report
+
+
+def _with_untested_nodes(questions: Sequence[OpenQuestion], entries: Mapping[str, Any]) -> list[OpenQuestion]:
+    asked = {name for question in questions for name in question.nodes}
+    left_out = tuple(name for name, entry in entries.items() if entry["status"] == UNTESTED and name not in asked)
+    if not left_out:
+        return list(questions)
+    summary = f"{counted(len(left_out), 'node')} could not be tested: {name_list(left_out)}."
+    return [*questions, OpenQuestion(summary, f"Remove the cause, then test {name_list(left_out)} again.", left_out)]
+
+
+def _unverified(runs: Sequence[Run]) -> list[str]:
+    ids = [run.test.id for run in runs if run.outcome.passed and not run.outcome.verified]
+    if not ids:
+        return []
+    return [f"hccl_test did not verify the results of {counted(len(ids), 'run')}: {name_list(ids)}."]
 
 
 def _plain(record: Any) -> dict[str, Any]:
@@ -178,8 +166,10 @@ def _add_speeds(report: Report) -> None:
     for entry in report["nodes"].values():
         entry.update(busbw_inside=None, busbw_across=None)
     for run in report["runs"]:
+        if not run["busbw"] or len(run["nodes"]) > 2:
+            continue
         key = "busbw_inside" if len(run["nodes"]) == 1 else "busbw_across"
-        for name in run["nodes"] if run["busbw"] and len(run["nodes"]) <= 2 else ():
+        for name in run["nodes"]:
             entry = report["nodes"][name]
             if sorted(entry["npus"]) == run["npus"]:
                 entry[key] = max(entry[key] or 0, run["busbw"])

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from statistics import median
 from typing import Any, NamedTuple
 
-from ..diagnosis.terms import PATH_TITLES
+from ..model.trials import PATH_TITLES
 
 MOST_SLOW_LINES = 12
 _LABEL_WIDTH = 62

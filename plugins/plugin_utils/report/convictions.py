@@ -7,7 +7,8 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from ..diagnosis.terms import CONFIG, CORRUPT, DEAD, HEALTHY, SLOW, is_near
+from ..diagnosis.terms import is_near
+from ..model.findings import CONFIG, CORRUPT, DEAD, HEALTHY, SLOW
 
 Report = Mapping[str, Any]
 Run = Mapping[str, Any]
@@ -82,6 +83,10 @@ class Retrial:
         return None
 
     def _check_gap(self, name: str, conviction: Conviction) -> str | None:
+        for observation in self._report.get("observations", []):
+            on_node = any(part["name"] == name for part in observation["parts"])
+            if (observation["source"], observation["status"]) == (conviction.test, "passed") and on_node:
+                return None
         check = next((check for check in self._report["preflight"] if check["name"] == conviction.test), None)
         if check is None or name in check["not_checked"]:
             return f"The preflight check {conviction.test} convicted it, and was not made."

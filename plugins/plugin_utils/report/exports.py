@@ -10,7 +10,7 @@ from datetime import datetime
 from typing import Any
 from xml.etree import ElementTree
 
-from ..diagnosis.terms import FAULTY, FIT, HEALTHY, INCONCLUSIVE, UNFIT, UNTESTED
+from ..model.findings import FAULTY, FIT, HEALTHY, INCONCLUSIVE, UNFIT, UNTESTED
 from .wording import headline, one_line
 
 CSV_RUN_COLUMNS = ("id", "round", "purpose", "path", "nodes", "npus", "op", "status", "result")

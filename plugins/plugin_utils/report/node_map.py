@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-from ..diagnosis.terms import FAULTY
+from ..model.findings import FAULTY
 from .wording import speed_text
 
 MOST_NODES_IN_FULL = 64  # above this, only nodes with a finding show their name and cards

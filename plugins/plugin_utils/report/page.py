@@ -13,7 +13,8 @@ import jinja2
 from markupsafe import Markup
 
 from ...module_utils.base.text import counted, name_list
-from ..diagnosis.terms import FIT, INCONCLUSIVE, PATH_TITLES, UNFIT
+from ..model.findings import FIT, INCONCLUSIVE, UNFIT
+from ..model.trials import PATH_TITLES
 from .chart import charts
 from .node_map import node_map
 from .wording import headline, one_line, quarantine_lines, size_text, speed_text, untested_by_reason

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from ...module_utils.base.errors import InputError, NpuOpsError
-from ..diagnosis.terms import CONFIG, FIT, INCONCLUSIVE, UNFIT
+from ..model.findings import CONFIG, FIT, verdict_of
 
 try:
     import jmespath
@@ -72,12 +72,11 @@ def apply_rules(report: dict[str, Any], rules: Sequence[Rule]) -> None:
         if status == "failed":
             summary = f"The acceptance rule is not met: {rule.name}"
             report["findings"].append({"scope": "cluster", "kind": CONFIG, "summary": summary, "evidence": []})
-            report["verdict"] = UNFIT
         elif status == "not_checked":
             summary = f"The acceptance rule could not be checked: {rule.name}: {detail}"
             next_test = "Make the rule give true or false on this report.json, then run again."
             report["open_questions"].append({"summary": summary, "next_test": next_test, "nodes": [], "evidence": []})
-            report["verdict"] = INCONCLUSIVE if report["verdict"] == FIT else report["verdict"]
+    report["verdict"] = verdict_of(report["findings"], report["verdict"] != FIT or bool(report["open_questions"]))
 
 
 def _evaluate(rule: Rule, report: Mapping[str, Any]) -> tuple[str, str]:

@@ -6,7 +6,8 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from ...module_utils.base.text import columns, name_list
-from ..diagnosis.terms import FAULTY, HEALTHY, PATH_TITLES, UNTESTED
+from ..model.findings import FAULTY, HEALTHY, UNTESTED
+from ..model.trials import PATH_TITLES
 from .wording import headline, one_line, quarantine_lines, size_text, speed_text, untested_by_reason
 
 MOST_FINDINGS = 30

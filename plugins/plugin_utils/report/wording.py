@@ -8,7 +8,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from ...module_utils.base.text import clean, counted, name_list
-from ..diagnosis.terms import FAULTY, HEALTHY, UNTESTED
+from ..model.findings import FAULTY, HEALTHY, UNTESTED
 
 # Control characters, direction overrides, and what XML or UTF-8 cannot hold.
 _UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]+")

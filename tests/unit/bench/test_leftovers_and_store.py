@@ -13,8 +13,8 @@ from ansible_collections.npuops.ascend.plugins.module_utils.shell.local import s
 from ansible_collections.npuops.ascend.plugins.module_utils.workflows.ranks.leases import left_by_dead_runs
 from ansible_collections.npuops.ascend.plugins.plugin_utils.bench.store import Store
 from ansible_collections.npuops.ascend.plugins.plugin_utils.controller.role_variables import unknown_variables
-from ansible_collections.npuops.ascend.plugins.plugin_utils.diagnosis.terms import Test
-from ansible_collections.npuops.ascend.plugins.plugin_utils.report.build import Run
+from ansible_collections.npuops.ascend.plugins.plugin_utils.model.observations import Observation, Run
+from ansible_collections.npuops.ascend.plugins.plugin_utils.model.trials import Trial
 from tests.support import sites
 
 
@@ -48,13 +48,13 @@ def test_a_failed_write_leaves_whole_records_and_no_earlier_verdict(tmp_path):
     earlier.create()
     earlier.finish({"report.json": "fit"})
     store.create()
-    run = Run(Test("r", 1, ("n",), (0,), "alone", "inside", False), Outcome("passed"), "x" * 600, "logs/r.log")
+    run = Run(Trial("r", 1, ("n",), (0,), "alone", "inside", False), Outcome("passed"), "x" * 600, "logs/r.log")
     limits = resource.getrlimit(resource.RLIMIT_FSIZE)
     resource.setrlimit(resource.RLIMIT_FSIZE, (2000, limits[1]))
     try:
         with pytest.raises(NpuOpsError, match="Cannot write the report"):
             for _ in range(9):
-                store.add(run, "")
+                store.add(Observation("hccl_test", "busbw", (), "passed", logs={run.log: ""}, detail=run))
     finally:
         resource.setrlimit(resource.RLIMIT_FSIZE, limits)
     store.give_up()

@@ -71,13 +71,13 @@ def test_a_broken_stream_is_repeated_and_a_node_that_vanishes_is_not_blamed(tmp_
 @pytest.mark.parametrize("how", ["error", "ctrl-c"])
 def test_a_run_that_is_cut_short_cleans_up_and_reports_what_it_has(tmp_path, how):
     def stop(launcher, _node, _script):
-        if runs_started(launcher) == 6 and how == "error":
+        if runs_started(launcher) == 7 and how == "error":
             raise NpuOpsError("The server is gone.")
-        if runs_started(launcher) == 6:
+        if runs_started(launcher) == 7:
             os.kill(os.getpid(), signal.SIGINT)
 
     launcher, result, report = run_benchmark(tmp_path, interfere=stop)
-    assert (report["verdict"], report["complete"], len(report["runs"])) == ("inconclusive", False, 5)
+    assert (report["verdict"], report["complete"], len(report["runs"])) == ("inconclusive", False, 6)
     assert result["failed"] and launcher.closed == ("patiently" if how == "error" else "in haste")
 
 

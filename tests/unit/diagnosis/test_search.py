@@ -3,7 +3,8 @@ import pytest
 from ansible_collections.npuops.ascend.plugins.module_utils.base.errors import InputError
 from ansible_collections.npuops.ascend.plugins.module_utils.hccl.result import Outcome, Row
 from ansible_collections.npuops.ascend.plugins.plugin_utils.diagnosis.search import Search
-from ansible_collections.npuops.ascend.plugins.plugin_utils.diagnosis.terms import Node, Settings
+from ansible_collections.npuops.ascend.plugins.plugin_utils.diagnosis.terms import Settings
+from ansible_collections.npuops.ascend.plugins.plugin_utils.model.topology import Node
 from lab.simulator.fabric import Fabric, Fault, Host
 from tests.support.simulated_reports import make_cluster
 from tests.support.simulated_runs import Cluster, run_search

@@ -8,7 +8,8 @@ import pytest
 from ansible_collections.npuops.ascend.plugins.module_utils.hccl import result
 from ansible_collections.npuops.ascend.plugins.module_utils.npu.hardware import allows_cards
 from ansible_collections.npuops.ascend.plugins.plugin_utils.diagnosis.cards import hardware_of
-from ansible_collections.npuops.ascend.plugins.plugin_utils.diagnosis.terms import Node, Settings
+from ansible_collections.npuops.ascend.plugins.plugin_utils.diagnosis.terms import Settings
+from ansible_collections.npuops.ascend.plugins.plugin_utils.model.topology import Node
 from lab.simulator.fabric import Fabric, Fault, Host
 from tests.support import rival_schemes
 from tests.support.scoring import score_search

@@ -12,7 +12,7 @@ import pytest
 from ansible_collections.npuops.ascend.plugins.module_utils.hccl.result import Outcome
 from ansible_collections.npuops.ascend.plugins.plugin_utils.diagnosis.preflight import run_preflight
 from ansible_collections.npuops.ascend.plugins.plugin_utils.diagnosis.search import Search
-from ansible_collections.npuops.ascend.plugins.plugin_utils.diagnosis.terms import Finding
+from ansible_collections.npuops.ascend.plugins.plugin_utils.model.findings import Finding
 from ansible_collections.npuops.ascend.plugins.plugin_utils.report.build import RunInfo, build_report
 from ansible_collections.npuops.ascend.plugins.plugin_utils.report.files import render_files
 from ansible_collections.npuops.ascend.plugins.plugin_utils.report.terminal import render_terminal

@@ -10,6 +10,7 @@ from ...jobs.pods import main_container
 from ...kube.client import Client
 from ...kube.pod_exec import run_in_pod
 from ...shell.script import Shell
+from .attempt import SWEEP_SECONDS, Attempt
 from .runner import Site
 
 
@@ -26,5 +27,5 @@ class PodSite(Site):
     def origin(self, hosts: Sequence[Host]) -> tuple[Shell, Toolchain, Host | None]:
         return self._shells[hosts[0].name], self._toolchains[hosts[0].name], hosts[0]
 
-    def end_ranks(self, host: Host, sweep: str) -> None:
-        self._shells[host.name](sweep, 30)
+    def end_ranks(self, host: Host, attempt: Attempt) -> None:
+        self._shells[host.name](attempt.sweep, SWEEP_SECONDS)

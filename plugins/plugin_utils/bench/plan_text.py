@@ -1,0 +1,67 @@
+"""Says what a run would do, before it does anything."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+from ...module_utils.base.text import counted, name_list
+from ..launchers.launcher import Launcher
+from ..launchers.volcano import VolcanoLauncher
+from ..model.trials import EXACT_TYPE
+from .quarantine import describe_quarantine
+from .request import Request
+
+_MOST_OF_A_KIND = 10
+
+
+def describe_plan(request: Request, launcher: Launcher, preflight_warnings: Sequence[str], folder: Path) -> list[str]:
+    spec, options = request.spec, request.spec.options
+    steps = [*_left_out(launcher), *describe_others(launcher), *launcher.plan()]
+    if isinstance(launcher, VolcanoLauncher):
+        steps += describe_quarantine(launcher.nodes, options)
+    warnings = [*request.warnings, *launcher.warnings, *preflight_warnings]
+    steps += [f"Warning: {warning}" for warning in warnings[:_MOST_OF_A_KIND]]
+    steps.append(
+        f"Run {spec.collective.op} up to {options['max_bytes']} on each node alone, in pairs, on suspects and on "
+        f"all nodes together, for at most {options['time_budget']} s."
+    )
+    if spec.collective.datatype != EXACT_TYPE:
+        steps.append(f"Check the results exactly with one {EXACT_TYPE} run.")
+    steps.append(_criteria(request))
+    unset = [name for name in ("HCCL_RDMA_TC", "HCCL_RDMA_SL") if name not in spec.env]
+    if unset:
+        steps.append(f"Use HCCL's default for {' and '.join(unset)}, which must match the switches' PFC.")
+    steps.append(f"Write the report under {folder.parent}, and remove what the run made.")
+    return steps
+
+
+def describe_others(launcher: Launcher) -> list[str]:
+    others = launcher.others
+    return [f"The run leaves out {len(others)} of the cluster's NPU nodes: {name_list(others)}."] if others else []
+
+
+def _left_out(launcher: Launcher) -> list[str]:
+    by_reason: dict[str, list[str]] = {}
+    for member in launcher.members.values():
+        if member.left_out:
+            by_reason.setdefault(member.left_out, []).append(member.name)
+    return [f"Leave out {name_list(names)}: {reason}" for reason, names in by_reason.items()][:_MOST_OF_A_KIND]
+
+
+def _criteria(request: Request) -> str:
+    options = request.spec.options
+    tolerance = f"{options['tolerance']:.0%}"
+    criteria = [f"at most {tolerance} under its peers"]
+    if options["baseline"]:
+        criteria.append(f"at most {tolerance} under the baseline {options['baseline']}")
+    for name, where in (("min_busbw_inside", "inside a node"), ("min_busbw_across", "between nodes")):
+        least = getattr(request.settings, name)
+        if isinstance(least, Mapping):
+            criteria += [f"at least {speed:g} GB/s {where} of model {model}" for model, speed in least.items()]
+        elif least:
+            criteria.append(f"at least {least:g} GB/s {where}")
+    if len(criteria) == 1:
+        criteria[0] += ", with no minimum or baseline"
+    rules = f" Hold the report to {counted(len(request.rules), 'acceptance rule')}." if request.rules else ""
+    return f"Pass a test that is {', and '.join(criteria)}.{rules}"

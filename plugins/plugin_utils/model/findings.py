@@ -1,0 +1,60 @@
+"""What the evidence amounts to, and the verdict that follows."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Final, Literal
+
+Verdict = Literal["fit", "unfit", "inconclusive"]
+FIT: Final = "fit"
+UNFIT: Final = "unfit"
+INCONCLUSIVE: Final = "inconclusive"
+
+NodeStatus = Literal["healthy", "faulty", "untested"]
+HEALTHY: Final = "healthy"
+FAULTY: Final = "faulty"
+UNTESTED: Final = "untested"
+
+FaultKind = Literal["slow", "dead", "corrupt", "config"]
+SLOW: Final = "slow"
+DEAD: Final = "dead"
+CORRUPT: Final = "corrupt"
+CONFIG: Final = "config"
+
+Scope = Literal["node", "npu", "leaf", "cluster"]
+Where = Literal["inside", "port", "uplink", "switch"]
+
+
+@dataclass(frozen=True)
+class Finding:
+    scope: Scope
+    kind: FaultKind
+    summary: str
+    evidence: tuple[str, ...] = ()  # ids of bandwidth trials
+    node: str | None = None
+    npu: int | None = None
+    leaf: str | None = None
+    where: Where | None = None
+    check: str | None = None  # the preflight check or the probe that found it
+
+
+@dataclass(frozen=True)
+class OpenQuestion:
+    """Something that the evidence does not decide, and the test that would."""
+
+    summary: str
+    next_test: str
+    nodes: tuple[str, ...] = ()
+    evidence: tuple[str, ...] = ()
+
+
+def blamed_leaves(findings: Sequence[Finding]) -> set[str | None]:
+    return {finding.leaf for finding in findings if finding.scope == "leaf"}
+
+
+def verdict_of(findings: Sequence[object], doubts: bool) -> Verdict:
+    """Every verdict comes from here. A doubt is anything that was given and could not be used or decided."""
+    if findings:
+        return UNFIT
+    return INCONCLUSIVE if doubts else FIT

@@ -1,0 +1,52 @@
+"""Reads what the NPU tools show where the ranks run, and the ports' counters again when the tests are over."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from ...module_utils.npu.collect import facts_script, parse_facts, ports_script, script_seconds, versions_script
+from ...module_utils.npu.host import Paths
+from ..model.members import Member
+from ..model.observations import NODE_FACTS, PORT_COUNTERS, Observation, Status
+from ..model.topology import Part
+from ..model.trials import Reply, Script, Trial
+from .probe import Probe
+
+
+class PreflightProbe(Probe):
+    name = "preflight"
+    stages = ("arrival", "departure")
+
+    def trials(self, nodes: Sequence[str]) -> list[Trial]:
+        if not self.testbed.options["preflight"]:
+            return []
+        has_news = _has_unseen_facts if self.stage == "arrival" else _has_counters
+        return super().trials([name for name in nodes if has_news(self.testbed.members[name])])
+
+    def scripts(self, trial: Trial) -> list[Script]:
+        member = self.testbed.members[trial.nodes[0]]
+        if self.stage == "departure":
+            text = ports_script(member.family, Paths.from_options(member.target.npu_host))
+            return [Script(member.name, text, script_seconds(), "ports", on_host=True)]
+        if member.tools_read:
+            return [Script(member.name, versions_script(), script_seconds(), "versions")]
+        return [Script(member.name, facts_script(member.family), script_seconds(), "all")]
+
+    def parse(self, trial: Trial, replies: Sequence[Reply]) -> list[Observation]:
+        step, seen = replies[0].script.step, parse_facts(replies[0].finished.output)
+        parts = (Part("node", trial.nodes[0]),)
+        status: Status = "not_run" if replies[0].finished.lost else "passed"
+        if step == "ports":
+            return [Observation(self.name, PORT_COUNTERS, parts, status, detail=seen["ports"])]
+        # The host's own tools have shown all but the CANN of the image.
+        facts = {"cann_version": seen["cann_version"]} if step == "versions" else seen
+        return [Observation(self.name, NODE_FACTS, parts, status, detail=facts)]
+
+
+def _has_unseen_facts(member: Member) -> bool:
+    """A survey sees the host or the cluster's records, and never the inside of a container."""
+    return member.in_container
+
+
+def _has_counters(member: Member) -> bool:
+    return any(port.get("counters") for port in member.facts.get("ports") or [])
