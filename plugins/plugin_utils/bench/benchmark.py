@@ -21,7 +21,7 @@ from ..report.files import render_files
 from ..report.terminal import render_terminal
 from ..report.wording import headline
 from .plan_text import describe_others, describe_plan
-from .quarantine import apply_quarantine
+from .quarantine import apply_quarantine, doubt_kept_nodes
 from .request import Request
 from .rounds import Rounds
 from .store import Store
@@ -74,6 +74,8 @@ class Benchmark:
             self._progress("Writing the report.")
             report = self._report(error)
             report["quarantine"] = None if error else self._quarantine(report)
+            if report["quarantine"]:
+                doubt_kept_nodes(report)
             self._progress(f"\n{render_terminal(report)}\n")
             self._store.finish(render_files(report))
         return report, error, untidy

@@ -11,6 +11,7 @@ from ...module_utils.kube.client import Client
 from ...module_utils.nodes.node import NpuNode
 from ...module_utils.nodes.quarantine import quarantine_limit
 from ...module_utils.workflows.nodes import change_nodes, read_nodes
+from ..model.findings import FIT, verdict_of
 from ..report.build import Report
 from .quarantine_plan import Quarantine, plan_quarantine
 
@@ -54,6 +55,15 @@ def apply_quarantine(client: Client, report: Report, options: Mapping[str, Any])
         "changed": bool(changed),
         "error": error,
     }
+
+
+def doubt_kept_nodes(report: Report) -> None:
+    """A node that has not earned its release is not known to be fit, whatever else it passed."""
+    for name, why in report["quarantine"]["kept"].items():
+        summary = f"{name} was convicted earlier, and this run does not clear it. {why}"
+        next_test = f"Test {name} again with what is missing."
+        report["open_questions"].append({"summary": summary, "next_test": next_test, "nodes": [name], "evidence": []})
+    report["verdict"] = verdict_of(report["findings"], report["verdict"] != FIT or bool(report["open_questions"]))
 
 
 def _limit(nodes: Mapping[str, NpuNode], options: Mapping[str, Any]) -> int:

@@ -48,7 +48,7 @@ class Rounds:
     def search(self, budget_ends: float) -> None:
         (probe,) = self._probes("search")
         while trials := self._diagnosis.plan(budget_ends - time.monotonic()):
-            title = f"{'Exact check' if is_exact_run(trials[0]) else 'Round'} {trials[0].round}"
+            title = _title_of(trials[0])
             purposes = ", ".join(dict.fromkeys(_PURPOSES[trial.purpose] for trial in trials))
             self._launcher.task.progress(f"{title}: {counted(len(trials), 'test')} ({purposes}).")
             known = len(self._diagnosis.runs)
@@ -107,6 +107,10 @@ class Rounds:
         self._launcher.leave_out(vanished)
         for node, reason in vanished.items():
             self._diagnosis.drop(node, reason)
+
+
+def _title_of(trial: Trial) -> str:
+    return f"Exact check {trial.round + 1}" if is_exact_run(trial) else f"Round {trial.round}"
 
 
 def _side_by_side(trials: Sequence[Trial]) -> list[list[Trial]]:

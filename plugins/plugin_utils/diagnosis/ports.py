@@ -150,7 +150,7 @@ def _examine_unproven_leaf(pairing: Pairing, leaf: str | None, names: list[str])
     tries = SLOW_RUNS_TO_BLAME if len(names) == 2 else ROTATIONS
     rotating = [name for name in usable if sum(reading.bad for reading in local[name]) < tries and len(usable) > 1]
     settled = not rotating
-    if may_cross and len(names) <= SMALL_LEAF and (len(usable) == 1 or any(local.values())):
+    if may_cross and len(names) <= SMALL_LEAF and (len(usable) == 1 or any(local.values()) or pairing.cleared_in(leaf)):
         settled &= _examine_from_outside(pairing, leaf, usable)
     # Once a node is cleared from outside, the others are examined the same way, and the switch after them.
     screening = pairing.first_pairs([name for name in names if not pairing.pairs[name]])

@@ -64,7 +64,7 @@ def continue_card_search(pairing: Pairing, name: str, where: str, kind: str, sea
         return pairing.pair_up(name, pairing.cleared_neighbours(name), "cards", group)
 
     pairing.state.request_test(CARDS, add_test)
-    if kind == SLOW:
+    if kind == SLOW and path:
         pairing.ask_for_controls(group, path)
 
 
@@ -101,7 +101,7 @@ def _needs_partner(where: str, kind: str, size: int) -> bool:
 
 
 def _partner_path(pairing: Pairing, name: str, kind: str) -> Path | None:
-    """The path to a healthy partner for card tests, or "" when there is none whose result could be judged."""
+    """The path to a healthy partner for card tests, or None when there is none whose result could be judged."""
     leaf = pairing.leaf_of[name]
     if pairing.cleared_in(leaf) and (kind != SLOW or pairing.can_control(local_path(leaf))):
         return local_path(leaf)

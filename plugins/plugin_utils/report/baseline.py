@@ -14,7 +14,7 @@ from ..model.findings import FAULTY, INCONCLUSIVE, SLOW, UNFIT
 
 SCHEMA = 1
 LARGEST_FILE = 64 * 1024 * 1024  # a report of 4,096 nodes is a fifth of this
-MOST_VALUES = 4_000_000  # each takes some 100 bytes once it is read
+MOST_VALUES = 4_000_000  # each takes up to 400 bytes once it is read
 MOST_LEVELS = 10_000
 _CONDITIONS = ("datatype", "iterations", "min_bytes", "max_bytes", "env", "image")
 
@@ -61,6 +61,8 @@ def sound_levels(report: Mapping[str, Any]) -> list[dict[str, Any]]:
     for finding in report["findings"]:
         if (finding["scope"], finding["kind"]) == ("cluster", SLOW):
             cited.update(finding["evidence"])
+    unsound = {name for name, node in report["nodes"].items() if node["status"] == FAULTY}
+    unsound.update((report.get("quarantine") or {}).get("kept", ()))  # or it could be released by its own speed
     too_low, on_sound_nodes = set(), set()
     for run in report["runs"]:
         nodes = [report["nodes"][name] for name in run["nodes"]]
@@ -68,7 +70,7 @@ def sound_levels(report: Mapping[str, Any]) -> list[dict[str, Any]]:
         if run["id"] in cited:
             too_low.add(kind)
         reaches_mark = (run["busbw"] or 0) >= (run.get("pass_mark") or 0)
-        if run["result"] == "good" and reaches_mark and all(node["status"] != FAULTY for node in nodes):
+        if run["result"] == "good" and reaches_mark and unsound.isdisjoint(run["nodes"]):
             on_sound_nodes.add(kind)
     sound = on_sound_nodes - too_low
     return [one for one in report["levels"] if (one["model"], one["npus"], one["nodes"], one["path"]) in sound]

@@ -1,3 +1,5 @@
+import itertools
+
 import pytest
 
 from ansible_collections.npuops.ascend.plugins.module_utils.base.errors import InputError
@@ -55,6 +57,16 @@ def test_names_the_card(kind, where, layout, model, npus):
 def test_a_node_that_is_bad_all_over_is_not_pinned_on_a_card(kind, where, layout):
     conclusion = conclude(layout[0], [{"kind": kind, "node": "node-0", "where": where}], per_leaf=layout[1])
     assert parts(conclusion) == {("node", "node-0", None, kind, where or "inside")}
+
+
+@pytest.mark.parametrize(("count", "per_leaf"), [(3, 2), (4, 3), (4, 2), (5, 2), (5, 4)])
+def test_the_order_of_the_inventory_changes_no_verdict(count, per_leaf):
+    for order in itertools.permutations(range(count)):
+        for faults, blamed in (([], set()), ([{"kind": "dead", "node": "node-1", "where": "port"}], {"node-1"})):
+            cluster = make_cluster(count, faults, per_leaf=per_leaf, npus=1)
+            cluster.nodes = [cluster.nodes[at] for at in order]
+            conclusion = run_search(cluster).conclusion()
+            assert (conclusion.verdict, having("faulty", conclusion)) == ("unfit" if faults else "fit", blamed), order
 
 
 def test_two_bad_cards_blame_the_node_and_no_third_card():
