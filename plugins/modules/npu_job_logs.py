@@ -99,6 +99,7 @@ from typing import Callable
 
 from ..module_utils.base.argument_specs import NPU_JOB_LOGS_OPTIONS
 from ..module_utils.base.errors import InputError, NpuOpsError
+from ..module_utils.base.files import replacing
 from ..module_utils.base.option_values import parse_size
 from ..module_utils.base.ownership import new_run_id
 from ..module_utils.base.redaction import RedactingModule
@@ -167,9 +168,9 @@ def run(task: Task, fetch: Callable[[Result, Task, str], list[str]] | None = Non
                 packing.add_folder(f"{scratch}/cluster", "")
             if not packing.entries:
                 raise NpuOpsError(f"Found no log of {name}: {name_list(packing.left_out)}")
-            with open(os.open(f"{scratch}/archive", os.O_WRONLY | os.O_CREAT, 0o600), "wb") as file:
-                packing.write(file, name, room, task.secrets, task.progress, scratch)
-            os.replace(f"{scratch}/archive", archive)
+            with replacing(archive, f"{scratch}/archive") as draft:
+                with open(os.open(draft.path, os.O_WRONLY | os.O_CREAT, 0o600), "wb") as file:
+                    packing.write(file, name, room, task.secrets, task.progress, scratch)
     except (OSError, EOFError, tarfile.TarError) as error:
         raise NpuOpsError(f"Cannot write {archive}: {error}. Check dest, and the room on its disk.") from None
     return {**result, "archive": archive, "left_out": packing.left_out[:100]}

@@ -10,6 +10,7 @@ from typing import Any, Mapping
 from ansible.module_utils.urls import open_url
 
 from ..base.errors import NpuOpsError
+from ..base.files import replacing
 from .build import blocks_of
 
 
@@ -26,18 +27,15 @@ def is_intact(path: str, checksum: str) -> bool:
 
 def download(entry: Mapping[str, Any], path: str) -> None:
     """The file gets its name only once its checksum is right."""
-    name, partial = os.path.basename(path), f"{path}.{os.getpid()}.partial"
+    name = os.path.basename(path)
     try:
         os.makedirs(os.path.dirname(path), exist_ok=True)
-        with open_url(entry["url"], headers=entry["headers"], timeout=60) as response, open(partial, "wb") as file:
-            shutil.copyfileobj(response, file, 1 << 20)
-        intact = is_intact(partial, entry["checksum"])
-        if intact:
-            os.replace(partial, path)
+        with replacing(path, f"{path}.{os.getpid()}.partial") as draft:
+            response = open_url(entry["url"], headers=entry["headers"], timeout=60)
+            with response, open(draft.path, "wb") as file:
+                shutil.copyfileobj(response, file, 1 << 20)
+            draft.keep = is_intact(draft.path, entry["checksum"])
     except Exception as error:  # urllib, http, ssl and Ansible each have their own
         raise NpuOpsError(f"Cannot download {name}: {error}. Check its URL, headers and the proxy.") from None
-    finally:
-        if os.path.exists(partial):
-            os.remove(partial)
-    if not intact:
+    if not draft.keep:
         raise NpuOpsError(f"The checksum of the downloaded {name} did not match. Check its URL and the checksum.")

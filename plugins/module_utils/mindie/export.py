@@ -11,6 +11,7 @@ from ansible.module_utils.basic import missing_required_lib
 
 from ..base.errors import InputError, NpuOpsError
 from ..base.fields import dig
+from ..base.files import replacing
 from ..base.ownership import marks
 from ..jobs.bundle import with_labels
 from .service import Service
@@ -61,6 +62,5 @@ def _write(path: str, text: str | None) -> None:
         os.remove(path)
         return
     os.makedirs(os.path.dirname(path), exist_ok=True)
-    with open(f"{path}.new", "w", encoding="utf-8") as file:
+    with replacing(path, f"{path}.new") as draft, open(draft.path, "w", encoding="utf-8") as file:
         file.write(text)
-    os.replace(f"{path}.new", path)

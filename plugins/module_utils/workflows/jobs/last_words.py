@@ -11,6 +11,7 @@ import time
 from dataclasses import replace
 
 from ...base.errors import NpuOpsError
+from ...base.files import replacing
 from ...base.parallel import side_by_side
 from ...jobs.health import JobView
 from ...jobs.pods import container_statuses, is_leaving, phase_of
@@ -87,12 +88,10 @@ def _keep_pod(client: Client, pod: Object, top: str) -> None:
     os.makedirs(folder, 0o700, exist_ok=True)
     for status in reversed(container_statuses(pod)):  # init containers last
         path = f"{folder}/{status['name']}.log"
-        with contextlib.suppress(NpuOpsError):
-            with open(part, "wb") as file:
+        with contextlib.suppress(NpuOpsError), replacing(path, part) as draft:
+            with open(draft.path, "wb") as file:
                 client.save_log(metadata["namespace"], metadata["name"], status["name"], file)
             # Of a container that is being removed, the kubelet may serve an excuse in place of the log.
-            if not os.path.exists(path) or os.path.getsize(part) > os.path.getsize(path):
-                os.replace(part, path)
-    with open(part, "w", encoding="utf-8") as text:
+            draft.keep = not os.path.exists(path) or os.path.getsize(draft.path) > os.path.getsize(path)
+    with replacing(f"{folder}/{_POD}", part) as draft, open(draft.path, "w", encoding="utf-8") as text:
         json.dump(pod, text)
-    os.replace(part, f"{folder}/{_POD}")
