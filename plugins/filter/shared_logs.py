@@ -66,7 +66,8 @@ def _templates_in(value: Any) -> Iterator[Object]:
     if dig(value, "spec", "containers") is not None:
         yield value
     elif isinstance(value, (dict, list)):
-        for item in value.values() if isinstance(value, dict) else value:
+        items = value.values() if isinstance(value, dict) else value
+        for item in items:
             yield from _templates_in(item)
 
 

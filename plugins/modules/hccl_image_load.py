@@ -86,10 +86,11 @@ def run(task: Task) -> Result:
         raise NpuOpsError("Neither Docker nor containerd answers this user on this node. Start one, or use become.")
     layers = images[architecture]
     lacking = [each for each in runtimes if not (layers and is_loaded(each, reference, layers, timeout))]
-    for each in lacking if src and not task.check_mode else []:
-        load(each, src, timeout)
-        if not is_loaded(each, reference, layers, timeout):
-            raise NpuOpsError(f"{src} was loaded into {each}, but it does not hold the {reference} that was built.")
+    if src and not task.check_mode:
+        for each in lacking:
+            load(each, src, timeout)
+            if not is_loaded(each, reference, layers, timeout):
+                raise NpuOpsError(f"{src} was loaded into {each}, but it does not hold the {reference} that was built.")
     return {
         "changed": bool(src and lacking),
         "architecture": architecture,

@@ -161,9 +161,10 @@ def run(task: Task) -> Result:
     missing = [path for path, entry in wanted.items() if not is_intact(path, entry["checksum"])]
     if params["proxy"]:
         os.environ.update(http_proxy=params["proxy"], https_proxy=params["proxy"], no_proxy=params["no_proxy"] or "")
-    for path in [] if task.check_mode else missing:
-        task.progress(f"Downloading {os.path.basename(path)}")
-        download(wanted[path], path)
+    if not task.check_mode:
+        for path in missing:
+            task.progress(f"Downloading {os.path.basename(path)}")
+            download(wanted[path], path)
     diff = {"before": {"downloaded": []}, "after": {"downloaded": missing}}
     return {"changed": bool(missing), "plans": plans, "downloads": missing, "diff": diff}
 

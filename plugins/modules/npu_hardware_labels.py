@@ -147,8 +147,12 @@ def run(task: Task) -> Result:
         wanted[name] = {key: value for key, value in labels.items() if value is not None}
         rows.append(row_of(nodes[name], models[name], facts))
     changes = change_nodes(client, {name: DesiredNode(labels) for name, labels in wanted.items()}, task.check_mode)
-    table = columns([_HEADINGS, *(["-" if cell is None else str(cell) for cell in row.values()] for row in rows)])
+    table = columns([_HEADINGS, *map(_cells_of, rows)])
     return {**changes_as_result(changes), "nodes": rows, "table": table}
+
+
+def _cells_of(row: Result) -> list[str]:
+    return ["-" if cell is None else str(cell) for cell in row.values()]
 
 
 def main() -> None:

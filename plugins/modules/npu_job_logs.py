@@ -95,7 +95,7 @@ root:
 import os
 import tarfile
 import tempfile
-from typing import Callable
+from typing import BinaryIO, Callable, Sequence
 
 from ..module_utils.base.argument_specs import NPU_JOB_LOGS_OPTIONS
 from ..module_utils.base.errors import InputError, NpuOpsError
@@ -106,7 +106,9 @@ from ..module_utils.base.redaction import RedactingModule
 from ..module_utils.base.secret.known import secrets_in
 from ..module_utils.base.task import Result, Task, run_module
 from ..module_utils.base.text import name_list
+from ..module_utils.jobs.health import JobView
 from ..module_utils.jobs.log_mounts import log_folder_of, log_root_of
+from ..module_utils.kube.client import Client, Object
 from ..module_utils.kube.connection import connect
 from ..module_utils.logs.archive import Packing
 from ..module_utils.logs.layout import TRAIN_LOG, folder_name
@@ -122,27 +124,25 @@ ARGUMENTS: Result = {
 
 def run(task: Task, fetch: Callable[[Result, Task, str], list[str]] | None = None) -> Result:
     """`fetch` works through `hosts`, which only the controller can do."""
-    params, views = task.params, []
+    params = task.params
     if params["hosts"] and not fetch:
         raise InputError("hosts works only from the controller. Remove async and delegate_to.")
-    name, namespace = folder_name(params["name"], "name"), params["namespace"]
+    name = folder_name(params["name"], "name")
     room, packing = parse_size(params["max_size"], "max_size"), Packing()
+    views = []
     try:
         client = connect(task)
-        views = find_job(client, namespace, name, None) or find_service(client, namespace, name)
-        views = views or find_service(client, name, name)
-        packing.left_out += [] if views else [f"pod logs and events: namespace {namespace} has no job {name}"]
+        views = _find(client, params["namespace"], name)
+        if not views:
+            packing.left_out.append(f"pod logs and events: namespace {params['namespace']} has no job {name}")
     except NpuOpsError as error:
         packing.left_out.append(f"pod logs and events: {error}")
     task.secrets.update(secrets_in([view.job for view in views]))
-    templates = [role.template for view in views for role in view.kind.roles(view.job)]
-    folder = folder_name(next(filter(None, map(log_folder_of, templates)), name), "The job's log folder")
-    root = params["root"] or next(filter(None, map(log_root_of, templates)), None)
-    root = root and os.path.abspath(root)
-    kept = [one for view in views for one in kept_pods(view.job, task.scratch)]
-    pods = [*(pod for view in views for pod in view.pods), *(pod for pod, _folder in kept)]
-    nodes = sorted({pod["spec"]["nodeName"] for pod in pods if pod["spec"].get("nodeName")})
-    result = {"changed": True, "nodes": nodes, "folder": folder, "root": root}
+    folder, root = _place_of_logs(views, name, params["root"])
+    kept = []
+    for view in views:
+        kept += kept_pods(view.job, task.scratch)
+    result = {"changed": True, "nodes": _nodes_of(views, kept), "folder": folder, "root": root}
     if task.check_mode:
         return result
 
@@ -156,24 +156,52 @@ def run(task: Task, fetch: Callable[[Result, Task, str], list[str]] | None = Non
                 packing.left_out.append(
                     "new device logs, dmesg and npu_info: saving them takes SSH to the nodes and a log root"
                 )
-            if os.path.exists(f"{scratch}/packed"):
-                packing.add_archive(f"{scratch}/packed", f"{scratch}/share")
-            elif root:
-                packing.add_share(root, folder)
-            else:
-                packing.left_out.append("the shared storage: no log root is known")
+            _add_shared_storage(packing, root, folder, scratch)
             if views:
                 has_console = {one.name.split("/")[1] for one in packing.entries if f"/{TRAIN_LOG}/" in one.name}
                 packing.left_out += save_from_cluster(client, views, kept, f"{scratch}/cluster", has_console)
                 packing.add_folder(f"{scratch}/cluster", "")
             if not packing.entries:
                 raise NpuOpsError(f"Found no log of {name}: {name_list(packing.left_out)}")
-            with replacing(archive, f"{scratch}/archive") as draft:
-                with open(os.open(draft.path, os.O_WRONLY | os.O_CREAT, 0o600), "wb") as file:
-                    packing.write(file, name, room, task.secrets, task.progress, scratch)
+            with replacing(archive, f"{scratch}/archive") as draft, _open_private(draft.path) as file:
+                packing.write(file, name, room, task.secrets, task.progress, scratch)
     except (OSError, EOFError, tarfile.TarError) as error:
         raise NpuOpsError(f"Cannot write {archive}: {error}. Check dest, and the room on its disk.") from None
     return {**result, "archive": archive, "left_out": packing.left_out[:100]}
+
+
+def _open_private(path: str) -> BinaryIO:
+    return open(os.open(path, os.O_WRONLY | os.O_CREAT, 0o600), "wb")
+
+
+def _find(client: Client, namespace: str, name: str) -> list[JobView]:
+    """The job, or the jobs of a service, whose namespace may be named after it."""
+    views = find_job(client, namespace, name, None) or find_service(client, namespace, name)
+    return views or find_service(client, name, name)
+
+
+def _place_of_logs(views: Sequence[JobView], name: str, given_root: str | None) -> tuple[str, str | None]:
+    """The job's folder, and the root that it lies under."""
+    templates = [role.template for view in views for role in view.kind.roles(view.job)]
+    folder = folder_name(next(filter(None, map(log_folder_of, templates)), name), "The job's log folder")
+    root = given_root or next(filter(None, map(log_root_of, templates)), None)
+    return folder, os.path.abspath(root) if root else None
+
+
+def _nodes_of(views: Sequence[JobView], kept: Sequence[tuple[Object, str]]) -> list[str]:
+    pods = [pod for pod, _folder in kept]
+    for view in views:
+        pods += view.pods
+    return sorted({pod["spec"]["nodeName"] for pod in pods if pod["spec"].get("nodeName")})
+
+
+def _add_shared_storage(packing: Packing, root: str | None, folder: str, scratch: str) -> None:
+    if os.path.exists(f"{scratch}/packed"):
+        packing.add_archive(f"{scratch}/packed", f"{scratch}/share")
+    elif root:
+        packing.add_share(root, folder)
+    else:
+        packing.left_out.append("the shared storage: no log root is known")
 
 
 def main() -> None:

@@ -68,8 +68,9 @@ def run(task: Task) -> Result:
     # A role's list that was given with -e arrives as one entry.
     keep = {name for entry in task.params["keep"] for name in re.findall(r"[\w.-]+", entry)}
     jobs = stale_jobs(root, task.params["days"], keep)
-    for job in [] if task.check_mode else jobs:
-        remove_job(root, job)
+    if not task.check_mode:
+        for job in jobs:
+            remove_job(root, job)
     return {"changed": bool(jobs), "removed": jobs, "diff": {"before": {"jobs": jobs}, "after": {"jobs": []}}}
 
 

@@ -61,6 +61,12 @@ def counted(count: int, noun: str) -> str:
 
 def columns(rows: Sequence[Sequence[str]], first_number: int | None = None) -> list[str]:
     """The rows as lines, with their cells aligned: to the right from the column `first_number` on."""
-    widths = [max(len(cell) for cell in column) for column in zip(*rows)]
-    pads = [str.ljust] * (len(widths) if first_number is None else first_number) + [str.rjust] * len(widths)
-    return ["  ".join(pad(cell, width) for cell, width, pad in zip(row, widths, pads)).rstrip() for row in rows]
+    widths = [max(map(len, column)) for column in zip(*rows)]
+    lines = []
+    for row in rows:
+        cells = []
+        for position, (cell, width) in enumerate(zip(row, widths)):
+            is_number = first_number is not None and position >= first_number
+            cells.append(cell.rjust(width) if is_number else cell.ljust(width))
+        lines.append("  ".join(cells).rstrip())
+    return lines

@@ -49,7 +49,8 @@ def _visit(node: Any, field: str, is_text: bool) -> Any:
         return node
     for position, (key, value) in enumerate(node.value):
         if key.tag == _TAG + "merge":
-            for merged in value.value if value.id == "sequence" else [value]:
+            mappings = value.value if value.id == "sequence" else [value]
+            for merged in mappings:
                 _visit(merged, field, is_text)
             continue
         name = str(key.value)

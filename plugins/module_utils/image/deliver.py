@@ -90,7 +90,7 @@ def is_loaded(runtime: str, reference: str, layers: list[str], timeout: int) -> 
         return layers_of(Docker(timeout), reference) == layers
     ctr = Program(_CTR, timeout)
     rows = [line.split() for line in ctr.run("list containerd's images", "images", "list").splitlines()]
-    digests = [row[2] for row in rows if row[:1] == [full_name(reference)]]
+    digests = [row[2] for row in rows if row and row[0] == full_name(reference)]
     return any(_leads_to(ctr, digest, layers) for digest in digests)
 
 

@@ -62,9 +62,10 @@ def is_npu(resource: str) -> bool:
 def number_of(resource: str, amount: Decimal) -> str:
     """Such as 0.5, or 1.5Ti."""
     unit = ""
-    for larger in ("Ki", "Mi", "Gi", "Ti") if resource in _IN_BYTES else ():
-        if amount >= 1024:
-            amount, unit = amount / 1024, larger
+    if resource in _IN_BYTES:
+        for larger in ("Ki", "Mi", "Gi", "Ti"):
+            if amount >= 1024:
+                amount, unit = amount / 1024, larger
     return f"{amount:.3f}".rstrip("0").rstrip(".") + unit
 
 

@@ -59,17 +59,8 @@ def bundle_from(kind: JobKind, documents: Sequence[Any], name: str | None, names
     related = [one for one in objects if one is not job]
     _rename_rank_table(kind, job, related, written_name)
     for related_object in related:
-        require_object_name(related_object["metadata"].get("name"), f"The {related_object['kind']}")
-        if related_object["metadata"].get("namespace") in (None, written_namespace):
-            related_object["metadata"]["namespace"] = metadata["namespace"]
-        _encode_data(related_object)
-    removable = [
-        f"{one['kind']}/{one['metadata']['name']}"
-        for one in related
-        if one["kind"] in REMOVED_WITH_JOB and one["metadata"]["namespace"] == metadata["namespace"]
-    ]
-    if removable:
-        mapping_at(metadata, "annotations", "metadata")[RELATED_OBJECTS] = ",".join(removable)
+        _complete_related(related_object, written_namespace, metadata["namespace"])
+    _note_removable(metadata, related)
     # A namespace must exist before the things in it.
     return Bundle(job, sorted(related, key=lambda one: one["kind"] != "Namespace"))
 
@@ -103,6 +94,24 @@ def as_applied(live: Object) -> Bundle:
     manifest, note = manifest_of(live), dig(live, "metadata", "annotations", APPLIED)
     manifest["metadata"]["annotations"].update({APPLIED: note} if note else {})
     return Bundle(manifest)
+
+
+def _complete_related(related_object: Object, written_namespace: str | None, namespace: str) -> None:
+    """An object that was written for the job's namespace moves with the job."""
+    metadata = related_object["metadata"]
+    require_object_name(metadata.get("name"), f"The {related_object['kind']}")
+    if metadata.get("namespace") in (None, written_namespace):
+        metadata["namespace"] = namespace
+    _encode_data(related_object)
+
+
+def _note_removable(job_metadata: Object, related: Sequence[Object]) -> None:
+    removable = []
+    for one in related:
+        if one["kind"] in REMOVED_WITH_JOB and one["metadata"]["namespace"] == job_metadata["namespace"]:
+            removable.append(f"{one['kind']}/{one['metadata']['name']}")
+    if removable:
+        mapping_at(job_metadata, "annotations", "metadata")[RELATED_OBJECTS] = ",".join(removable)
 
 
 def _rename_rank_table(kind: JobKind, job: Object, related: Sequence[Object], written_name: Any) -> None:

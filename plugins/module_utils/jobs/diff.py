@@ -77,17 +77,7 @@ def _outline(value: Any) -> Any:
 
 def _changes(path: Path, live: Any, wanted: Any, applied: Any) -> Iterator[Change]:
     if isinstance(live, dict) and isinstance(wanted, dict):
-        applied = applied if isinstance(applied, dict) else {}
-        for key, value in wanted.items():
-            if value is None:
-                continue
-            if live.get(key) is not None:
-                yield from _changes((*path, key), live[key], value, applied.get(key))
-            elif _is_missed(path, key, value, applied):
-                yield Change((*path, key), None, value)
-        for key in applied:
-            if wanted.get(key) is None and live.get(key) is not None and (live[key] or "plugins" in path):
-                yield Change((*path, key), live[key], None)
+        yield from _changes_in_mapping(path, live, wanted, applied if isinstance(applied, dict) else {})
     elif isinstance(live, list) and isinstance(wanted, list) and len(live) == len(wanted):
         applied = applied if isinstance(applied, list) and len(applied) == len(wanted) else [None] * len(wanted)
         for position, entries in enumerate(zip(live, wanted, applied)):
@@ -96,9 +86,22 @@ def _changes(path: Path, live: Any, wanted: Any, applied: Any) -> Iterator[Chang
         yield Change(path, live, wanted)
 
 
+def _changes_in_mapping(path: Path, live: Object, wanted: Object, applied: Object) -> Iterator[Change]:
+    for key, value in wanted.items():
+        if value is None:
+            continue
+        if live.get(key) is not None:
+            yield from _changes((*path, key), live[key], value, applied.get(key))
+        elif _is_missed(path, key, value, applied):
+            yield Change((*path, key), None, value)
+    for key in applied:
+        if wanted.get(key) is None and live.get(key) is not None and (live[key] or "plugins" in path):
+            yield Change((*path, key), live[key], None)
+
+
 def _is_missed(path: Path, key: str, value: Any, applied: Object) -> bool:
     """Whether a field that the live object lacks must be sent, or the server would only drop it."""
-    if path[-1:] in (("labels",), ("annotations",), ("nodeSelector",), ("plugins",), ("data",)):
+    if path and path[-1] in ("labels", "annotations", "nodeSelector", "plugins", "data"):
         return True
     return bool(value) and not applied.get(key)
 

@@ -66,12 +66,11 @@ class Storage:
     @classmethod
     def parse(cls, given: Any, job: Any) -> Storage:
         """`given` is the option shared_logs: a dictionary, or just the root."""
-        settings = {"root": given} if isinstance(given, str) else given
-        if not isinstance(settings, Mapping) or set(settings) - set(_KEYS):
-            raise InputError(f"shared_logs is the log root's path, or a dictionary of: {', '.join(_KEYS)}.")
-        root, server, claim = (settings.get(key) or None for key in ("root", "nfs_server", "claim"))
-        if bool(root) == bool(claim) or (claim and server):
-            raise InputError("shared_logs needs root (with nfs_server for an export), or else claim. Give one of them.")
+        settings = _settings_in(given)
+        root = settings.get("root") or None
+        server = settings.get("nfs_server") or None
+        claim = settings.get("claim") or None
+        _require_one_place(root, server, claim)
         create = settings.get("create") or False
         if not isinstance(create, bool) or (create and (server or claim)):
             raise InputError("shared_logs.create is true or false, and only for a path on the nodes. Leave it out.")
@@ -86,6 +85,18 @@ class Storage:
             absolute_folder(perf_dir, "shared_logs.perf_dir") if perf_dir else None,
             create,
         )
+
+
+def _settings_in(given: Any) -> Mapping[str, Any]:
+    settings = {"root": given} if isinstance(given, str) else given
+    if not isinstance(settings, Mapping) or set(settings) - set(_KEYS):
+        raise InputError(f"shared_logs is the log root's path, or a dictionary of: {', '.join(_KEYS)}.")
+    return settings
+
+
+def _require_one_place(root: Any, server: Any, claim: Any) -> None:
+    if bool(root) == bool(claim) or (claim and server):
+        raise InputError("shared_logs needs root (with nfs_server for an export), or else claim. Give one of them.")
 
 
 def capturing(command: Sequence[str]) -> list[str]:

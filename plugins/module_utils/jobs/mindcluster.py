@@ -32,12 +32,7 @@ def apply_ascend_options(options: Mapping[str, Any], metadata: Object, template:
     """Apply the Ascend short options to a job's metadata and its pod template. Returns the objects that they need."""
     labels, npus = metadata["labels"], options.get("npus") or 0
     targeting = targeting_in(options)
-    require_range(options.get("fault_retries"), "fault_retries", 0, 100_000)
-    if options.get("fault_scheduling"):
-        labels["fault-scheduling"] = options["fault_scheduling"]
-    if options.get("fault_retries"):
-        labels.setdefault("fault-scheduling", "grace")  # without it the scheduler reschedules nothing
-        labels[FAULT_RETRIES] = str(options["fault_retries"])
+    _add_fault_labels(options, labels)
     annotations = _scheduling_annotations(options, targeting)
     if annotations:
         metadata["annotations"] = annotations
@@ -49,18 +44,32 @@ def apply_ascend_options(options: Mapping[str, Any], metadata: Object, template:
     if with_table or (npus and trains and targeting.under_mindcluster):
         ring = labels.setdefault(RING, targeting.ring)
         template["metadata"]["labels"][RING] = ring
-    variables = template["spec"]["containers"][0].get("env") or []
-    added: list[Object] = [
-        field_variable("XDL_IP", "status.hostIP"),
-        field_variable("POD_UID", "metadata.uid"),
-    ] * trains
-    if with_table:
-        volume = {"name": "rank-table", "configMap": {"name": RANK_TABLE_PREFIX + metadata["name"]}}
-        add_volume(template["spec"], volume, RANK_TABLE_DIR)
-    added = [entry for entry in added if entry["name"] not in {own["name"] for own in variables}]
+    if trains:
+        _add_pod_variables(template["spec"]["containers"][0])
+    if not with_table:
+        return []
+    volume = {"name": "rank-table", "configMap": {"name": RANK_TABLE_PREFIX + metadata["name"]}}
+    add_volume(template["spec"], volume, RANK_TABLE_DIR)
+    return [rank_table_map(metadata["name"], {RING: labels[RING]})]
+
+
+def _add_fault_labels(options: Mapping[str, Any], labels: Object) -> None:
+    require_range(options.get("fault_retries"), "fault_retries", 0, 100_000)
+    if options.get("fault_scheduling"):
+        labels["fault-scheduling"] = options["fault_scheduling"]
+    if options.get("fault_retries"):
+        labels.setdefault("fault-scheduling", "grace")  # without it the scheduler reschedules nothing
+        labels[FAULT_RETRIES] = str(options["fault_retries"])
+
+
+def _add_pod_variables(container: Object) -> None:
+    """The user's own variables of the same names win."""
+    variables = container.get("env") or []
+    taken = {variable["name"] for variable in variables}
+    ours = [field_variable("XDL_IP", "status.hostIP"), field_variable("POD_UID", "metadata.uid")]
+    added = [variable for variable in ours if variable["name"] not in taken]
     if added:
-        template["spec"]["containers"][0]["env"] = added + variables
-    return [rank_table_map(metadata["name"], {RING: labels[RING]})] if with_table else []
+        container["env"] = added + variables
 
 
 def _scheduling_annotations(options: Mapping[str, Any], targeting: Targeting) -> dict[str, str]:

@@ -93,27 +93,40 @@ def trouble_with(pod: Object) -> Trouble | None:
     if is_leaving(pod):
         return None
     for status in container_statuses(pod):
-        waiting = dig(status, "state", "waiting") or {}
-        reason, detail = waiting.get("reason"), waiting.get("message") or "no detail given"
-        if reason in _PULL_FAILURES and not _PASSING_PULL_FAILURE.search(detail):
-            return Trouble(
-                name,
-                f"{who} cannot pull the image {status.get('image')} ({reason}): {detail}. "
-                "Check its name, the registry and the pull secret.",
-            )
-        if reason in _START_FAILURES:
-            return Trouble(name, f"{who} cannot start container {status['name']} ({reason}): {detail}.")
-        looping = reason == "CrashLoopBackOff"
-        ended = dig(status, "lastState" if looping else "state", "terminated") or {}
-        if looping or (ended.get("exitCode") and (phase_of(pod) == "Failed" or status.get("restartCount"))):
-            how = ": ".join(str(part) for part in (ended.get("reason"), ended.get("message")) if part)
-            cause = f"{who}: container {status['name']} exited with code {ended.get('exitCode')} ({how or 'Error'})"
-            again = " and keeps crashing (CrashLoopBackOff)" if looping else ""
-            return Trouble(name, f"{cause}{again}.", status["name"], looping, ended.get("finishedAt") or "")
+        trouble = _trouble_starting(name, who, status) or _trouble_running(pod, who, status)
+        if trouble:
+            return trouble
     if phase_of(pod) == "Failed":
         told = ": ".join(part for part in (pod["status"].get("reason"), pod["status"].get("message")) if part)
         return Trouble(name, f"{who} failed: {told or 'no reason given'}.", ended="~")
     return None
+
+
+def _trouble_starting(pod_name: str, who: str, status: Object) -> Trouble | None:
+    waiting = dig(status, "state", "waiting") or {}
+    reason, detail = waiting.get("reason"), waiting.get("message") or "no detail given"
+    if reason in _PULL_FAILURES and not _PASSING_PULL_FAILURE.search(detail):
+        return Trouble(
+            pod_name,
+            f"{who} cannot pull the image {status.get('image')} ({reason}): {detail}. "
+            "Check its name, the registry and the pull secret.",
+        )
+    if reason in _START_FAILURES:
+        return Trouble(pod_name, f"{who} cannot start container {status['name']} ({reason}): {detail}.")
+    return None
+
+
+def _trouble_running(pod: Object, who: str, status: Object) -> Trouble | None:
+    looping = dig(status, "state", "waiting", "reason") == "CrashLoopBackOff"
+    ended = dig(status, "lastState" if looping else "state", "terminated") or {}
+    crashed = ended.get("exitCode") and (phase_of(pod) == "Failed" or status.get("restartCount"))
+    if not (looping or crashed):
+        return None
+    how = ": ".join(str(part) for part in (ended.get("reason"), ended.get("message")) if part)
+    cause = f"{who}: container {status['name']} exited with code {ended.get('exitCode')} ({how or 'Error'})"
+    if looping:
+        cause += " and keeps crashing (CrashLoopBackOff)"
+    return Trouble(pod["metadata"]["name"], f"{cause}.", status["name"], looping, ended.get("finishedAt") or "")
 
 
 def first_trouble(pods: Iterable[Object]) -> Trouble | None:

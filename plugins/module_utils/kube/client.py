@@ -97,7 +97,10 @@ class Client:
             return read()
 
     def create(self, resource: Resource, namespace: str | None, body: Object, dry_run: bool = False) -> Object:
-        return self._json("create", resource, "POST", resource.path(namespace) + ("?dryRun=All" * dry_run), body)
+        path = resource.path(namespace)
+        if dry_run:
+            path += "?dryRun=All"
+        return self._json("create", resource, "POST", path, body)
 
     def patch(
         self, resource: Resource, namespace: str | None, name: str, patch: Any, metadata_only: bool = False

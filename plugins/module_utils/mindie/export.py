@@ -42,8 +42,9 @@ def export(service: Service, folder: str, check_mode: bool) -> dict[str, Any]:
             raise InputError(f"{foreign[0]} was not written for {service.job_id}. Give each service its own dest.")
         ours = {path: text for path, text in found.items() if text.startswith(header)}
         changed = sorted(path for path in {*ours, *wanted} if ours.get(path) != wanted.get(path))
-        for path in [] if check_mode else changed:
-            _write(path, wanted.get(path))
+        if not check_mode:
+            for path in changed:
+                _write(path, wanted.get(path))
     except OSError as error:
         raise NpuOpsError(f"Cannot write the manifests to {folder}: {error}. Choose another dest.") from None
     diff = [

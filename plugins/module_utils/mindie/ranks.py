@@ -67,16 +67,14 @@ def live_table(config_maps: ConfigMaps) -> Object | None:
     return parse_object(dig(config_maps.get(GLOBAL_TABLE), "data", GLOBAL_KEY))
 
 
+def _server_entry(server: Object) -> Object:
+    devices = [{**device, "device_logical_id": str(at)} for at, device in enumerate(entries(server, "device"))]
+    return {"server_id": server.get("server_id"), "server_ip": server.get("container_ip"), "device": devices}
+
+
 def _server_group(group_id: int, config_map: Object) -> Object:
     table = parse_object(config_map["data"][RANK_TABLE_KEY]) or {}
-    servers = [
-        {
-            "server_id": server.get("server_id"),
-            "server_ip": server.get("container_ip"),
-            "device": [{**device, "device_logical_id": str(at)} for at, device in enumerate(entries(server, "device"))],
-        }
-        for server in entries(table, "server_list")
-    ]
+    servers = [_server_entry(server) for server in entries(table, "server_list")]
     return {
         "group_id": str(group_id),
         "deploy_server": dig(config_map, "metadata", "labels", DEPLOY_SERVER),

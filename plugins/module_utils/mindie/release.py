@@ -86,14 +86,10 @@ def read_release(folder: str, model_path: str, is_a3: bool, overridden: Collecti
             missing=missing,
         )
     written = _parsed(_read(folder, *_ENV_FILES[is_a3]) or "{}", _ENV_FILES[is_a3][0])
-    variables = {
-        part: {
-            name: value
-            for name, value in parse_environment(_mapping(written, key), key).items()
-            if name not in overridden
-        }
-        for part, key in _ENV_KEYS.items()
-    }
+    variables = {}
+    for part, key in _ENV_KEYS.items():
+        environment = parse_environment(_mapping(written, key), key)
+        variables[part] = {name: value for name, value in environment.items() if name not in overridden}
     texts = {file: _prepared(file, text, model_path, variables) for file, text in found.items() if text is not None}
     return Release(texts, variables["common"])
 
@@ -135,12 +131,11 @@ def _prepared(file: File, text: str, model_path: str, variables: Mapping[str, Ma
 
 def _with_variables(script: str, variables: Mapping[str, Mapping[str, str]]) -> str:
     """boot.sh calls functions such as set_decode_env, which the vendor's deploy script would write into it."""
-    functions = [
-        f"{name}() {{\n"
-        + "".join(f"    export {key}={shlex.quote(value)}\n" for key, value in values.items())
-        + "    :\n}\n"
-        for name, values in ((f"set_{part}_env", values) for part, values in variables.items())
-        if name in script and f"{name}()" not in script
-    ]
+    functions = []
+    for part, values in variables.items():
+        name = f"set_{part}_env"
+        if name in script and f"{name}()" not in script:
+            exports = "".join(f"    export {key}={shlex.quote(value)}\n" for key, value in values.items())
+            functions.append(f"{name}() {{\n{exports}    :\n}}\n")
     head, _newline, body = script.partition("\n") if script.startswith("#!") else ("#!/bin/bash", "", script)
     return f"{head}\n{''.join(functions)}{body}"

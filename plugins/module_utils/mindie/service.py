@@ -109,8 +109,9 @@ def _bundle(options: Mapping[str, Any], release: Release, part: str, name: str, 
     job = ASCEND_JOB.manifest(metadata, roles, "Always", options)
     bundle = bundle_from(ASCEND_JOB, [*related, job], None, namespace)
     require_schedulable(ASCEND_JOB, bundle.job)
-    for each in ASCEND_JOB.roles(bundle.job) if options["shared_logs"] else []:
-        wire_pod(each.template, Storage.parse(options["shared_logs"], options["job_id"]))
+    if options["shared_logs"]:
+        for each in ASCEND_JOB.roles(bundle.job):
+            wire_pod(each.template, Storage.parse(options["shared_logs"], options["job_id"]))
     return bundle
 
 

@@ -34,10 +34,12 @@ def architecture_of(node: NpuNode) -> str | None:
 
 def identify(node: NpuNode, facts: Mapping[str, Any]) -> Model:
     """From the node's own `ansible_facts.npu` if it lists chips, or else from the device plugin's labels."""
-    names = {device["name"] for device in facts.get("devices") or [] if device["name"]}
-    if len(names) > 1:
-        raise InputError(f"it has several kinds of chip: {', '.join(sorted(names))}")
-    chip, count = (names.pop(), len(facts["devices"])) if names else (node.chip_name, node.capacity)
+    listed_chip = _chip_in(facts)
+    chip: str | None
+    if listed_chip:
+        chip, count = listed_chip, len(facts["devices"])
+    else:
+        chip, count = node.chip_name, node.capacity
     if facts.get("model"):  # it also counts the chips that npu-smi has lost
         count = model_named(facts["model"]).npus or count
     family, labelled = family_of_chip(chip or ""), node.labels.get(ACCELERATOR_TYPE)
@@ -46,9 +48,8 @@ def identify(node: NpuNode, facts: Mapping[str, Any]) -> Model:
     if labelled == INFERENCE_CARD_TYPE:
         raise InputError(f"its label {ACCELERATOR_TYPE}={labelled} is not in the hardware table")
     family = family or node.chip_family
-    labelled_model = node.model if labelled or not names else None
-    if labelled_model and model_of_node(labelled_model, family, count) is labelled_model:
-        return labelled_model
+    if node.model and model_of_node(node.model, family, count) is node.model:
+        return node.model
     if labelled and not model_of_type(labelled) and family is None:
         raise InputError(f"its label {ACCELERATOR_TYPE}={labelled} is the site's own, and nothing names its chips")
     if family is A3 and re.search(r"\b900 A3\b", facts.get("server_model") or ""):
@@ -58,6 +59,13 @@ def identify(node: NpuNode, facts: Mapping[str, Any]) -> Model:
         told = f"no known server has {count} chips {chip}" if chip else "neither it nor the cluster names its chips"
         raise InputError(told)
     return found
+
+
+def _chip_in(facts: Mapping[str, Any]) -> str | None:
+    names = {device["name"] for device in facts.get("devices") or [] if device["name"]}
+    if len(names) > 1:
+        raise InputError(f"it has several kinds of chip: {', '.join(sorted(names))}")
+    return names.pop() if names else None
 
 
 def has_own_type(node: NpuNode) -> bool:

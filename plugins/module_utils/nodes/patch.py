@@ -80,7 +80,9 @@ def _taints_after(held: Sequence[Object], desired: DesiredNode) -> list[Object]:
     def same(taint: Object, named: Object) -> bool:
         return taint["key"] == named["key"] and named.get("effect") in (None, taint["effect"])
 
-    taints = [taint for taint in held if not any(same(taint, named) for named in desired.without_taints)]
+    taints = list(held)
+    for unwanted in desired.without_taints:
+        taints = [taint for taint in taints if not same(taint, unwanted)]
     for wanted in desired.taints:
         if not any(same(taint, wanted) and taint.get("value") == wanted.get("value") for taint in taints):
             taints = [*(taint for taint in taints if not same(taint, wanted)), wanted]

@@ -46,13 +46,7 @@ def of_nodes(nodes: Sequence[NpuNode], model: Model | None, others: Sequence[Npu
 
 def choose(nodes: Sequence[NpuNode], hardware: str | None, resource: str | None) -> Targeting | None:
     """Among the nodes that the user's selector leaves. None if none of them is of that hardware."""
-    offering = [node for node in nodes if node.resource == resource or (node.capacity and not resource)]
-    if not resource and offering and all(node.shared for node in offering):
-        raise InputError(
-            f"HAMi offers the cards of {name_list(node.name for node in offering)} in slices, so npus would not count "
-            f"cards. To ask for slices, set resource to {offering[0].resource}."
-        )
-    offering = [node for node in offering if resource or not node.shared]
+    offering = _offering(nodes, resource)
     named = known_model(hardware)
     chosen = _of_hardware(offering, hardware) if hardware else offering
     if not chosen:
@@ -71,6 +65,20 @@ def choose(nodes: Sequence[NpuNode], hardware: str | None, resource: str | None)
 def _kind_of(node: NpuNode) -> str:
     model = rules_of(node) if node.under_mindcluster else None
     return model.name if model else node.resource
+
+
+def _offering(nodes: Sequence[NpuNode], resource: str | None) -> list[NpuNode]:
+    """The nodes that offer this resource. If none is named, those that offer whole cards."""
+    if resource:
+        return [node for node in nodes if node.resource == resource]
+    offering = [node for node in nodes if node.resource == resource or node.capacity]
+    whole = [node for node in offering if not node.shared]
+    if offering and not whole:
+        raise InputError(
+            f"HAMi offers the cards of {name_list(node.name for node in offering)} in slices, so npus would not count "
+            f"cards. To ask for slices, set resource to {offering[0].resource}."
+        )
+    return whole
 
 
 def _of_hardware(nodes: Sequence[NpuNode], hardware: str) -> list[NpuNode]:

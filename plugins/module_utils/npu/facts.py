@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from dataclasses import dataclass
-from typing import Any, Dict, Mapping
+from typing import Any, Dict, Mapping, Sequence
 
 from ..base.text import last_lines, name_list
 from .hardware import PCI_DEVICES, PCI_VENDOR, model_of_chips, super_pod_id
@@ -100,22 +100,10 @@ def _devices(answers: Mapping[str, Answer]) -> tuple[str, list[Facts] | None, st
             return NO_NPU, [], None
         return NO_TOOL, None, "There are NPUs, but npu-smi was not found. Install the driver, or give npu_smi."
 
-    held = _HELD_BY_A_CONTAINER.search(info.output)
     try:
         chips = parse_info(info.output)
     except UnknownLayout as error:
-        if held:
-            busy = [{"id": number, **_UNSEEN_DEVICE, "busy": True} for number in files]
-            return BUSY, busy or None, "The NPUs are busy: a container holds them, so npu-smi cannot read them."
-        if "ret is -8005" in info.output:
-            problem = (
-                "`npu-smi info` cannot open the NPUs. Another container probably holds the card: stop that one. "
-                f"If none does, the driver does not work here: {info.gist}"
-            )
-            return DRIVER_ERROR, None, problem
-        if info.exit_code or re.search(r"failed", info.output):
-            return DRIVER_ERROR, None, f"`npu-smi info` failed, so the driver does not work here: {info.gist}"
-        return UNKNOWN_LAYOUT, None, f"`npu-smi info` printed an unknown layout: {error}."
+        return _without_table(info, files, error)
     devices = [
         {
             "id": number,
@@ -128,13 +116,34 @@ def _devices(answers: Mapping[str, Answer]) -> tuple[str, list[Facts] | None, st
         for number, chip in zip(physical_ids(chips, _text(answers, "map"), files), chips)
     ]
     unlisted = sorted(set(files) - {device["id"] for device in devices})
-    if held:
-        devices += [{"id": number, **_UNSEEN_DEVICE, "busy": True} for number in unlisted]
+    if _HELD_BY_A_CONTAINER.search(info.output):
+        devices += _held_devices(unlisted)
     elif info.exit_code:
         return DRIVER_ERROR, devices, f"`npu-smi info` ended with exit code {info.exit_code}: its list may be partial."
     elif unlisted:
         return OK, devices, f"npu-smi does not list NPU {name_list(unlisted)}, though the device file is there."
     return OK, devices, None
+
+
+def _without_table(
+    info: Answer, files: Sequence[int], error: UnknownLayout
+) -> tuple[str, list[Facts] | None, str | None]:
+    if _HELD_BY_A_CONTAINER.search(info.output):
+        problem = "The NPUs are busy: a container holds them, so npu-smi cannot read them."
+        return BUSY, _held_devices(files) or None, problem
+    if "ret is -8005" in info.output:
+        problem = (
+            "`npu-smi info` cannot open the NPUs. Another container probably holds the card: stop that one. "
+            f"If none does, the driver does not work here: {info.gist}"
+        )
+        return DRIVER_ERROR, None, problem
+    if info.exit_code or "failed" in info.output:
+        return DRIVER_ERROR, None, f"`npu-smi info` failed, so the driver does not work here: {info.gist}"
+    return UNKNOWN_LAYOUT, None, f"`npu-smi info` printed an unknown layout: {error}."
+
+
+def _held_devices(numbers: Sequence[int]) -> list[Facts]:
+    return [{"id": number, **_UNSEEN_DEVICE, "busy": True} for number in numbers]
 
 
 def _ports(answers: Mapping[str, Answer]) -> tuple[list[Facts] | None, list[str]]:

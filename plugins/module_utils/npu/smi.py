@@ -35,11 +35,11 @@ def parse_info(output: str) -> list[Chip]:
     """The chips of `npu-smi info`, in the table's order."""
     if len(output) > _LONGEST_OUTPUT:
         raise UnknownLayout("it is longer than 1 MiB")
-    rows = [
-        [" ".join(cell.split()) for cell in line.strip()[1:].rstrip("|").split("|")]
-        for line in clean(output).split("\n")
-        if line.lstrip().startswith("|") and len(line) < _LONGEST_LINE
-    ]
+    rows = []
+    for line in clean(output).split("\n"):
+        if line.lstrip().startswith("|") and len(line) < _LONGEST_LINE:
+            cells = line.strip()[1:].rstrip("|").split("|")
+            rows.append([" ".join(cell.split()) for cell in cells])
     start = next((at for at, row in enumerate(rows[:-1]) if "Health" in row and "Bus-Id" in rows[at + 1]), None)
     if start is None:
         raise UnknownLayout("it has no table with the columns Health and Bus-Id")

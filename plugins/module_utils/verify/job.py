@@ -103,7 +103,7 @@ def holding_of(pod: Object) -> tuple[str, str, list[int]]:
 def check_cards(views: Sequence[JobView], holdings: Sequence[tuple[str, str, list[int]]], unread: str) -> list[Check]:
     """`holdings` are those of the whole cluster, unless `unread` says why not."""
     names = ("card_count", "card_annotations", "cards_unique")
-    if not any(npus_of(role.template.get("spec") or {}) for view in views for role in view.kind.roles(view.job)):
+    if not any(map(_asks_for_npus, views)):
         return [needless(name, "The job asks for no whole NPU under a name that we know.") for name in names]
     asking = [pod for view in views for pod in view.pods if npus_of(pod["spec"])]
     if asking and all(set(npus_of(pod["spec"])) <= set(CCE_RESOURCES) for pod in asking):
@@ -111,19 +111,35 @@ def check_cards(views: Sequence[JobView], holdings: Sequence[tuple[str, str, lis
     pods = [pod for pod in asking if cards_of(pod) is not None or phase_of(pod) in ("Running", "Succeeded")]
     if not pods:
         return [blocked(name, "No pod has been given cards.") for name in names]
-    miscounted = [
-        f"{pod['metadata']['name']} asked for {asked} and got {len(set(cards_of(pod) or []))}"
-        for pod, asked in ((pod, npu_count(pod["spec"])) for pod in pods)
-        if len(set(cards_of(pod) or [])) != asked
-    ]
-    own = [holding for holding in map(holding_of, pods) if holding[2]]
-    twice = _given_twice(own, holdings)
-    unique = blocked(names[2], unread) if unread and not twice else judged(names[2], twice, "No card has two pods.")
+    disagreements = [told for told in map(_disagreement, pods) if told]
     return [
-        judged(names[0], miscounted, f"{counted(len(pods), 'pod')} got as many cards as asked for."),
-        judged(names[1], [told for told in map(_disagreement, pods) if told], "The annotations name the same cards."),
-        unique if own else needless(names[2], "No pod is known to hold a card now."),
+        _check_card_count(pods),
+        judged("card_annotations", disagreements, "The annotations name the same cards."),
+        _check_cards_unique(pods, holdings, unread),
     ]
+
+
+def _asks_for_npus(view: JobView) -> bool:
+    return any(npus_of(role.template.get("spec") or {}) for role in view.kind.roles(view.job))
+
+
+def _check_card_count(pods: Sequence[Object]) -> Check:
+    miscounted = []
+    for pod in pods:
+        asked, got = npu_count(pod["spec"]), len(set(cards_of(pod) or []))
+        if got != asked:
+            miscounted.append(f"{pod['metadata']['name']} asked for {asked} and got {got}")
+    return judged("card_count", miscounted, f"{counted(len(pods), 'pod')} got as many cards as asked for.")
+
+
+def _check_cards_unique(pods: Sequence[Object], holdings: Sequence[tuple[str, str, list[int]]], unread: str) -> Check:
+    own = [holding for holding in map(holding_of, pods) if holding[2]]
+    if not own:
+        return needless("cards_unique", "No pod is known to hold a card now.")
+    twice = _given_twice(own, holdings)
+    if unread and not twice:
+        return blocked("cards_unique", unread)
+    return judged("cards_unique", twice, "No card has two pods.")
 
 
 def _disagreement(pod: Object) -> str | None:

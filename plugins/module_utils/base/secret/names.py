@@ -32,17 +32,30 @@ def kind_of(name: str) -> str | None:
     if any(word.endswith(("secret", "credential", "credentials")) for word in words):
         return SURE if before or name.isupper() else MAYBE
     if last.endswith("token"):
-        before = last[: -len("token")] or before
-        if before in _OF_A_MODEL:
-            return None
-        return SURE if before in _LOGINS or name.isupper() else MAYBE
+        return _kind_of_token(last[: -len("token")] or before, name.isupper())
+    return _kind_of_short_word(last, before, name.isupper())
+
+
+def _kind_of_token(before: str, in_capitals: bool) -> str | None:
+    if before in _OF_A_MODEL:
+        return None
+    return SURE if before in _LOGINS or in_capitals else MAYBE
+
+
+def _kind_of_short_word(last: str, before: str, in_capitals: bool) -> str | None:
     if last.endswith("pass") and (last[: -len("pass")] or before) in _ACCOUNTS:
         return SURE
-    if last in ("pass", "sk", "ak") and before:
-        return SURE if name.isupper() else None if last == "pass" else MAYBE
+    if last in ("pass", "sk", "ak"):
+        if before and in_capitals:
+            return SURE
+        if before and last == "pass":  # such as forward_pass
+            return None
+        return MAYBE
     if last == "pwd":
         return SURE if before else MAYBE
-    return MAYBE if last in ("pass", "sk", "ak") or (last == "key" and name.isupper()) else None
+    if last == "key" and in_capitals:
+        return MAYBE
+    return None
 
 
 def is_no_value(value: str) -> bool:

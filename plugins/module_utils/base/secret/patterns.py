@@ -121,7 +121,7 @@ def _extent(data: bytes, start: int, before: bytes, separator: bytes) -> Span:
         if has_quoted_name or _ends_word(data, end):
             return start + len(quote), end - len(quote)
         word_end = _end(_WORD, data, end)
-    elif before[-1:] in (b'"', b"'") and not has_quoted_name:  # 'NAME=a b', as `set -x` prints it
+    elif before.endswith((b'"', b"'")) and not has_quoted_name:  # 'NAME=a b', as `set -x` prints it
         closing = data.find(before[-1:], start, _end(_LINE, data, start))
         if closing >= word_end - 1 or (_ends_word(data, closing + 1) and closing >= 0):
             return start, max(closing, word_end - 1)
@@ -137,7 +137,7 @@ def _rest_of_line(data: bytes, start: int) -> int:
 
 def _starts_line(before: bytes) -> bool:
     rest = before.rstrip(b" \t")
-    return rest[-1:] in (b"", b"\n", b"\r")
+    return not rest or rest.endswith((b"\n", b"\r"))
 
 
 def _ends_word(data: bytes, position: int) -> bool:

@@ -9,6 +9,7 @@ from ...base.text import counted, name_list
 from ...jobs.amounts import is_npu, told_amounts
 from ...jobs.events import why_not_admitted
 from .evidence import Cause, Evidence, Outlook
+from .hosts import Host
 from .messages import Reason, node_reasons
 from .needs import Need, gang_is_met, told_selector, total_of
 from .room import Fit
@@ -102,8 +103,12 @@ def _about_the_gang(evidence: Evidence, needs: Sequence[Need], message: str) -> 
     return None
 
 
+def _is_usual(reason: Reason) -> bool:
+    return any(pattern.search(reason.text) for pattern in (_NO_ROOM, _KEPT_OFF, NOT_SELECTED))
+
+
 def _about_nodes(evidence: Evidence, needs: Sequence[Need], fits: Sequence[Fit], reasons: Sequence[Reason]) -> Cause:
-    unusual = [each for each in reasons if not any(p.search(each.text) for p in (_NO_ROOM, _KEPT_OFF, NOT_SELECTED))]
+    unusual = [each for each in reasons if not _is_usual(each)]
     named = _nodes_meant(evidence, fits, unusual)
     parts, by_node = [], {}
     for reason in unusual or reasons:
@@ -120,13 +125,20 @@ def _about_nodes(evidence: Evidence, needs: Sequence[Need], fits: Sequence[Fit],
     return Cause(f"No node takes {pod}: {name_list(dict.fromkeys(parts), 4)}.", about_nodes=True, by_node=by_node)
 
 
-def _nodes_meant(evidence: Evidence, fits: Sequence[Fit], reasons: Sequence[Reason]) -> dict[Reason, list[str]]:
-    """The scheduler mostly counts nodes and names none. If just as many have room for a pod, it means those."""
+def _hosts_with_room(evidence: Evidence, fits: Sequence[Fit]) -> dict[str, Host]:
     with_room = {}
     for fit in fits:
-        for host in (fit.selected or evidence.hosts) if fit.need.due else []:
+        if not fit.need.due:
+            continue
+        for host in fit.selected or evidence.hosts:
             if fit.room_now(host) and not fit.obstacle(host):
                 with_room[host.name] = host
+    return with_room
+
+
+def _nodes_meant(evidence: Evidence, fits: Sequence[Fit], reasons: Sequence[Reason]) -> dict[Reason, list[str]]:
+    """The scheduler mostly counts nodes and names none. If just as many have room for a pod, it means those."""
+    with_room = _hosts_with_room(evidence, fits)
     full_of_pods = [name for name, host in with_room.items() if host.is_full_of_pods]
     meant = {}
     for reason in reasons:
@@ -135,7 +147,8 @@ def _nodes_meant(evidence: Evidence, fits: Sequence[Fit], reasons: Sequence[Reas
         elif _POD_LIMIT.search(reason.text) and len(full_of_pods) == reason.count:
             meant[reason] = full_of_pods
     unnamed = [reason for reason in reasons if reason not in meant]
-    left = [name for name in with_room if not any(name in names for names in meant.values())]
+    explained = {name for names in meant.values() for name in names}
+    left = [name for name in with_room if name not in explained]
     if len(unnamed) == 1 and len(left) == unnamed[0].count:
         meant[unnamed[0]] = left
     return meant

@@ -71,12 +71,10 @@ def too_few_npus(evidence: Evidence, fits: Sequence[Fit]) -> Cause | None:
     needs = [fit.need for fit in fits]
     outlook = Outlook.OPEN if gang_is_met(needs) else Outlook.TOO_FEW_NPUS
     for fit in fits:
-        obstacles = {}
-        for host in fit.able:
-            obstacle = fit.obstacle(host) or ("unhealthy" if host.name in evidence.faults else None)
-            if obstacle:
-                obstacles[host.name] = obstacle
-        for resource in filter(is_npu, fit.requests if fit.able else ()):
+        if not fit.able:
+            continue
+        obstacles = _obstacles(evidence, fit)
+        for resource in filter(is_npu, fit.requests):
             npus = {resource: fit.requests[resource]}
             if sum(fit.room_now(host, npus) for host in fit.able if host.name not in obstacles) < fit.need.due:
                 needed = f"{counted(fit.need.due, 'pod')} x {number_of(resource, npus[resource])}"
@@ -143,6 +141,18 @@ def _too_little(where: str, resource: str, total: Decimal, needed: Decimal) -> s
         f"{where} {told_amount(resource, total)}, and {number_of(resource, needed)} are needed. "
         "Ask for less, or add nodes."
     )
+
+
+def _obstacles(evidence: Evidence, fit: Fit) -> dict[str, str]:
+    """What keeps the pod off the nodes that are large enough for it, by node."""
+    obstacles = {}
+    for host in fit.able:
+        obstacle = fit.obstacle(host)
+        if obstacle:
+            obstacles[host.name] = obstacle
+        elif host.name in evidence.faults:
+            obstacles[host.name] = "unhealthy"
+    return obstacles
 
 
 def _too_few(

@@ -34,8 +34,9 @@ def parse_npus(value: Any) -> str | int | list[int]:
 def holders(facts: Facts, others: Sequence[Container], device_dir: str) -> dict[int, list[str]]:
     held: dict[int, list[str]] = {}
     for container in others:
-        for npu in npus_of(container, device_dir) if container["State"]["Running"] else ():
-            held.setdefault(npu, []).append(f"container {container['Name'].lstrip('/')}")
+        if container["State"]["Running"]:
+            for npu in npus_of(container, device_dir):
+                held.setdefault(npu, []).append(f"container {container['Name'].lstrip('/')}")
     for device in facts["devices"] or ():
         if device["busy"] and (device["processes"] or device["id"] not in held):
             held.setdefault(device["id"], []).extend(holders_of(device))

@@ -50,8 +50,10 @@ class Lifecycle:
             return self._stop(remove=state == "absent")
         if not self.options["image"]:
             raise InputError(f"image is needed for the state {state}.")
+        return self._provide(start=state == "started" or self.running)
 
-        start = state == "started" or self.running
+    def _provide(self, start: bool) -> Result:
+        """Make the container as the options describe it, unless it is so already."""
         image_id = self.engine.image_id(self.options["image"])
         spec = describe(self.options, self.paths, self._choose_npus(), image_id)
         logs = ContainerLogs.parse(self.options["shared_logs"], self.name) if self.options["shared_logs"] else None
@@ -193,7 +195,8 @@ class Lifecycle:
 
 def workload_in(top: str, main_pid: int) -> list[str]:
     """The programs in `docker top` that do more than keep the container alive."""
-    rows = [row for row in (line.split(None, 3) for line in top.splitlines()[1:]) if len(row) == 4]
+    rows = [line.split(None, 3) for line in top.splitlines()[1:]]
+    rows = [row for row in rows if len(row) == 4]
     wraps = any(pid == str(main_pid) and _WRAPPER.match(command) for pid, _parent, _stat, command in rows)
     work = []
     for pid, parent, stat, command in rows:

@@ -27,7 +27,8 @@ def find_job(
     """Empty if there is none. Of two with one name, the Ascend Operator ignores the AscendJob."""
     require_job_name(name, namespace)
     refusal = None
-    for each in [KINDS[kind]] if kind else sorted(KINDS.values(), key=lambda one: one is ASCEND_JOB):
+    kinds = [KINDS[kind]] if kind else sorted(KINDS.values(), key=lambda one: one is ASCEND_JOB)
+    for each in kinds:
         try:
             job = client.get(resource_of(each), namespace, name)
         except ApiError as error:

@@ -65,8 +65,10 @@ class LastWords:
 
 def kept_pods(job: Object, scratch: str | None) -> list[tuple[Object, str]]:
     """Each pod as it last was, and the folder that has a file <container>.log for each container that was read."""
+    if not scratch:
+        return []
     found = []
-    for path in sorted(glob.glob(f"{glob.escape(_folder_of(job, scratch))}/*/{_POD}")) if scratch else []:
+    for path in sorted(glob.glob(f"{glob.escape(_folder_of(job, scratch))}/*/{_POD}")):
         with open(path, encoding="utf-8") as file:
             found.append((json.load(file), os.path.dirname(path)))
     return found

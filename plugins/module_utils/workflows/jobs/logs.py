@@ -27,28 +27,13 @@ def save_from_cluster(
 
     `kept` are pods that were read when the job failed, and `has_console` the nodes whose train_log came from the share.
     """
-    namespace = views[0].job["metadata"]["namespace"]
     live = {pod["metadata"]["uid"]: pod for view in views for pod in view.pods}
     copies = {pod["metadata"]["uid"]: place for pod, place in kept}
     pods = [*live.values(), *(pod for pod, _place in kept if pod["metadata"]["uid"] not in live)]
     objects = [*(view.job for view in views), *pods]
     _save(folder, "objects.json", json.dumps(_without_copies(objects), indent=1, ensure_ascii=False))
 
-    # A PodGroup is named after its job, and a pod that is gone still has events.
-    names = {view.job["metadata"]["name"] for view in views}
-    names |= {f"{view.job['metadata']['name']}-{view.job['metadata']['uid']}" for view in views}
-    roles = {
-        f"{view.job['metadata']['name']}-{role.name.lower()}" for view in views for role in view.kind.roles(view.job)
-    }
-    events, unread = or_refusal(lambda: client.list(EVENTS, namespace))
-    lines = [
-        f"{event.get('lastTimestamp') or event.get('eventTime')} {event.get('type')} {event.get('reason')} "
-        f"{about.get('kind')}/{about.get('name')}: {event.get('message')}\n"
-        for event, about in ((event, event.get("involvedObject") or {}) for event in events or [])
-        if about.get("name") in names or str(about.get("name")).rpartition("-")[0] in roles
-    ]
-    if not unread:
-        _save(folder, "events.txt", "".join(sorted(lines)))
+    gaps = _save_events(client, views, folder)
     namesakes = Counter(pod["metadata"]["name"] for pod in pods)
 
     def save(pod: Object) -> list[str]:
@@ -57,12 +42,36 @@ def save_from_cluster(
             name = f"{name}.{uid[:8]}"
         return _save_logs(client if uid in live else None, pod, name, copies.get(uid), folder, has_console)
 
-    gaps = [f"events.txt: {unread}"] if unread else []
     for listed in side_by_side(save, pods, CONNECTIONS // 2):
         gaps += listed
     for view in views:
         gaps += _missing_pods(view, pods)
     return gaps
+
+
+def _save_events(client: Client, views: Sequence[JobView], folder: str) -> list[str]:
+    """Returns what could not be saved."""
+    # A PodGroup is named after its job, and a pod that is gone still has events.
+    names, pod_prefixes = set(), set()
+    for view in views:
+        job_name, uid = view.job["metadata"]["name"], view.job["metadata"]["uid"]
+        names |= {job_name, f"{job_name}-{uid}"}
+        for role in view.kind.roles(view.job):
+            pod_prefixes.add(f"{job_name}-{role.name.lower()}")
+
+    events, unread = or_refusal(lambda: client.list(EVENTS, views[0].job["metadata"]["namespace"]))
+    if unread:
+        return [f"events.txt: {unread}"]
+    lines = []
+    for event in events or []:
+        about = event.get("involvedObject") or {}
+        if about.get("name") in names or str(about.get("name")).rpartition("-")[0] in pod_prefixes:
+            lines.append(
+                f"{event.get('lastTimestamp') or event.get('eventTime')} {event.get('type')} {event.get('reason')} "
+                f"{about.get('kind')}/{about.get('name')}: {event.get('message')}\n"
+            )
+    _save(folder, "events.txt", "".join(sorted(lines)))
+    return []
 
 
 def _missing_pods(view: JobView, pods: Sequence[Object]) -> list[str]:
@@ -139,5 +148,9 @@ def _without_copies(value: Any) -> Any:
         return value
     kept = {key: _without_copies(item) for key, item in value.items() if "applied" not in key}
     if isinstance(kept.get("env"), list):
-        kept["env"] = [{key: item for key, item in entry.items() if key != "value"} for entry in kept["env"]]
+        kept["env"] = [_without_value(variable) for variable in kept["env"]]
     return kept
+
+
+def _without_value(variable: Object) -> Object:
+    return {key: item for key, item in variable.items() if key != "value"}

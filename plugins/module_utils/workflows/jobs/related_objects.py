@@ -36,9 +36,9 @@ class Step:
             before = {change.field: change.before for change in self.changes if change.before is not None}
             after = {change.field: change.after for change in self.changes if change.after is not None}
         else:
-            before, after = (
-                {key: side[key] for key in _content(side)} for side in (self.live or {}, self.wanted or {})
-            )
+            live, wanted = self.live or {}, self.wanted or {}
+            before = {key: live[key] for key in _content(live)}
+            after = {key: wanted[key] for key in _content(wanted)}
         if found["kind"] == "Secret":
             before, after = dict.fromkeys(before, _HIDDEN), dict.fromkeys(after, f"{_HIDDEN}, new")
         return {"before_header": header, "after_header": header, "before": before, "after": after}

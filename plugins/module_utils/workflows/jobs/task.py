@@ -87,8 +87,9 @@ def _described(kind: JobKind, params: Mapping[str, Any]) -> Bundle | None:
     else:
         return None
     bundle = bundle_from(kind, documents, params["name"], params["namespace"])
-    for role in kind.roles(bundle.job) if params["shared_logs"] else []:
-        wire_pod(role.template, Storage.parse(params["shared_logs"], bundle.job["metadata"]["name"]))
+    if params["shared_logs"]:
+        for role in kind.roles(bundle.job):
+            wire_pod(role.template, Storage.parse(params["shared_logs"], bundle.job["metadata"]["name"]))
     return bundle
 
 

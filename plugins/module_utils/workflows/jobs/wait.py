@@ -146,11 +146,14 @@ def is_final(cause: Cause, waited: float) -> bool:
 
 def missing_host_path(client: Client, view: JobView) -> str | None:
     """The kubelet would retry for ever, and only an event says why."""
-    stuck = [pod for pod in view.pods if pod["spec"].get("nodeName") and phase_of(pod) == "Pending"][:1]
-    for event in _events_of(client, stuck):
+    pending = [pod for pod in view.pods if pod["spec"].get("nodeName") and phase_of(pod) == "Pending"]
+    if not pending:
+        return None
+    pod = pending[0]
+    for event in _events_of(client, [pod]):
         if "hostPath type check failed" in (event.get("message") or ""):
-            who = f"Pod {stuck[0]['metadata']['name']} on {stuck[0]['spec']['nodeName']}"
-            return f"{who} cannot start: {event['message']}. {advice_on_missing_path(stuck[0], event['message'])}"
+            who = f"Pod {pod['metadata']['name']} on {pod['spec']['nodeName']}"
+            return f"{who} cannot start: {event['message']}. {advice_on_missing_path(pod, event['message'])}"
     return None
 
 
@@ -159,14 +162,15 @@ def explain(client: Client, view: JobView, reader: EvidenceReader | None = None)
     trouble = view.trouble()
     if trouble:
         return with_last_lines(client, view.job["metadata"]["namespace"], trouble)
-    starting = [pod for pod in view.pods if pod["spec"].get("nodeName") and not is_ready(pod)][:1]
+    starting = [pod for pod in view.pods if pod["spec"].get("nodeName") and not is_ready(pod)]
+    sample = starting[:1]  # the events of one pod stand for all
     if view.unplaced and view.state in (states.ACTIVE, states.UNSEEN):
         evidence = (reader or EvidenceReader(client)).evidence_on(view)
         cause = why_waiting(evidence)
         parts = [] if cause else [view.progress()]
-        parts += [told_in_full(evidence, cause), *telling_events(_events_of(client, starting))]
+        parts += [told_in_full(evidence, cause), *telling_events(_events_of(client, sample))]
     else:
-        parts = [view.progress(), *telling_events(_events_of(client, [view.job, *starting]))]
+        parts = [view.progress(), *telling_events(_events_of(client, [view.job, *sample]))]
     return ". ".join(part.rstrip(". ") for part in dict.fromkeys(parts)) + "."
 
 

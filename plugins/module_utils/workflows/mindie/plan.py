@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field, replace
+from typing import Sequence
 
 from ...base.errors import InputError
 from ...base.fields import dig
@@ -10,7 +11,8 @@ from ...base.parallel import side_by_side
 from ...base.text import name_list
 from ...jobs import kind as states
 from ...jobs.ascend import ASCEND_JOB
-from ...jobs.bundle import is_ours
+from ...jobs.bundle import Bundle, is_ours
+from ...jobs.health import JobView
 from ...jobs.pods import is_leaving
 from ...kube.client import CONNECTIONS, Client, Object
 from ...kube.permissions import if_allowed
@@ -51,50 +53,76 @@ def plan_removal(client: Client, namespace: str, job_id: str) -> ServicePlan:
 
 def plan_service(client: Client, service: Service, family: Family, recreate: bool) -> ServicePlan:
     jobs = _own_jobs(client, service)
-    views = {
-        name_of(v): v
-        for v in views_of(jobs, client.list(PODS, service.namespace, labelSelector=f"{JOB_ID}={service.job_id}"))
-    }
+    pods = client.list(PODS, service.namespace, labelSelector=f"{JOB_ID}={service.job_id}")
+    views = {name_of(view): view for view in views_of(jobs, pods)}
     has_namespace = if_allowed(lambda: client.get(_NAMESPACES, None, service.namespace), {}) is not None
-    plan = ServicePlan(side_by_side(lambda one: plan_step(client, one), service.common, CONNECTIONS))
-    for step in plan.common:
-        _require_own(step.live, service)
-    plan.common = [
-        replace(s, changes=[]) if dig(s.live, "metadata", "name") == GLOBAL_TABLE else s for s in plan.common
-    ]
-    if not has_namespace:
-        plan.common.insert(0, Step(_NAMESPACES, service.namespace_manifest, None))
+    plan = ServicePlan(_plan_common(client, service, has_namespace))
 
     starting, ending = [], []
     for bundle in service.bundles:
-        name = bundle.job["metadata"]["name"]
-        view = views.pop(name, None)
-        if view is None:
-            _require_own(client.get(resource_of(ASCEND_JOB), service.namespace, name), service)
-        state = "restarted" if view and recreate and view.state in states.ENDED else "present"
-        if view and state == "present":
-            bundle = unless_deployed_earlier(bundle, view.job)
-        one = plan_presence(
-            client, ASCEND_JOB, view.job if view else None, bundle, state, recreate, False, has_namespace
-        )
-        for step in one.related:
-            _require_own(step.live, service)
-        works = view and one.replace and is_up(view) and not is_leaving(view.job)
-        (plan.one_by_one if works else plan.at_once).append(one)
-        starting += [bundle.job] if view is None or one.replace else []
-        ending += [view.job] if view and one.replace else []
-    plan.removals = [plan_absence(client, ASCEND_JOB, view.job, None, False) for view in views.values()]
-    needed = {one["metadata"]["name"] for one in service.manifests}
-    needed |= {dig(step.live, "metadata", "name") for removal in plan.removals for step in removal.related}
-    own = _own_objects(client, service.namespace, service.job_id)
-    plan.leftovers = [step for step in own if dig(step.live, "metadata", "name") not in needed]
+        view = views.pop(bundle.job["metadata"]["name"], None)
+        bundle, job_plan = _plan_job(client, service, bundle, view, recreate, has_namespace)
+        if view and job_plan.replace and is_up(view) and not is_leaving(view.job):
+            plan.one_by_one.append(job_plan)
+        else:
+            plan.at_once.append(job_plan)
+        if view is None or job_plan.replace:
+            starting.append(bundle.job)
+        if view and job_plan.replace:
+            ending.append(view.job)
+
+    unwanted = [view.job for view in views.values()]
+    plan.removals = [plan_absence(client, ASCEND_JOB, job, None, False) for job in unwanted]
+    plan.leftovers = _plan_leftovers(client, service, plan.removals)
     if starting:
-        nodes = read_nodes(client)
-        add_holders(client, nodes, apart_from=ending + [view.job for view in views.values()], count_leaving=False)
-        problem = misfit(starting, list(nodes.values()), family)
-        if problem:
-            raise InputError(f"{problem} Nothing was changed. Free NPUs, or ask for fewer.")
+        _require_room(client, starting, ending + unwanted, family)
     return plan
+
+
+def _plan_common(client: Client, service: Service, has_namespace: bool) -> list[Step]:
+    steps = []
+    if not has_namespace:
+        steps.append(Step(_NAMESPACES, service.namespace_manifest, None))
+    for step in side_by_side(lambda one: plan_step(client, one), service.common, CONNECTIONS):
+        _require_own(step.live, service)
+        is_global_table = dig(step.live, "metadata", "name") == GLOBAL_TABLE
+        steps.append(replace(step, changes=[]) if is_global_table else step)
+    return steps
+
+
+def _plan_job(
+    client: Client, service: Service, bundle: Bundle, view: JobView | None, recreate: bool, has_namespace: bool
+) -> tuple[Bundle, Plan]:
+    """Also returns the bundle that was planned: a job that was deployed earlier may keep its form."""
+    state = "present"
+    if view is None:
+        _require_own(client.get(resource_of(ASCEND_JOB), service.namespace, bundle.job["metadata"]["name"]), service)
+    elif recreate and view.state in states.ENDED:
+        state = "restarted"
+    else:
+        bundle = unless_deployed_earlier(bundle, view.job)
+    live = view.job if view else None
+    plan = plan_presence(client, ASCEND_JOB, live, bundle, state, recreate, False, has_namespace)
+    for step in plan.related:
+        _require_own(step.live, service)
+    return bundle, plan
+
+
+def _plan_leftovers(client: Client, service: Service, removals: Sequence[Plan]) -> list[Step]:
+    """The service's objects that it no longer needs, and that do not go with a job anyway."""
+    accounted_for = {one["metadata"]["name"] for one in service.manifests}
+    for removal in removals:
+        accounted_for |= {dig(step.live, "metadata", "name") for step in removal.related}
+    own = _own_objects(client, service.namespace, service.job_id)
+    return [step for step in own if dig(step.live, "metadata", "name") not in accounted_for]
+
+
+def _require_room(client: Client, starting: Sequence[Object], ending: Sequence[Object], family: Family) -> None:
+    nodes = read_nodes(client)
+    add_holders(client, nodes, apart_from=ending, count_leaving=False)
+    problem = misfit(starting, list(nodes.values()), family)
+    if problem:
+        raise InputError(f"{problem} Nothing was changed. Free NPUs, or ask for fewer.")
 
 
 def _own_jobs(client: Client, service: Service) -> list[Object]:

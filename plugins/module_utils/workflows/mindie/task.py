@@ -95,8 +95,9 @@ def _unusual_targeting(client: Client, params: Mapping[str, Any]) -> Targeting |
 def _remove(client: Client, plan: ServicePlan, timeout: float | None) -> None:
     for removal in plan.removals:
         apply(client, removal, 0)
-    for removal in plan.removals if timeout else []:
-        wait_until_gone(client, ASCEND_JOB, (removal.job and removal.job.live) or {}, timeout or 0)
+    if timeout:
+        for removal in plan.removals:
+            wait_until_gone(client, ASCEND_JOB, (removal.job and removal.job.live) or {}, timeout)
 
 
 def _roll_out(plan: ServicePlan, watcher: ServiceWatcher, timeout: float) -> None:

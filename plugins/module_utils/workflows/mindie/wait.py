@@ -82,8 +82,11 @@ class ServiceWatcher:
                     silence, next_probe = coordinator_silence(self.client, self.views), waited + _PROBE_GAP
                     if not silence:
                         return
-                self._end_if_hopeless(waited if waited >= next_check else None)
-                next_check += _CHECK_SECONDS * (waited >= next_check)
+                if waited >= next_check:
+                    self._end_if_hopeless(waited)
+                    next_check += _CHECK_SECONDS
+                else:
+                    self._end_if_hopeless(None)
                 if waited >= next_progress:
                     told = name_list(map(name_of, behind)) or "the coordinator's answer"
                     self.progress(f"Waiting for the service {self.service.job_id} ({waited:.0f} s): {told}")

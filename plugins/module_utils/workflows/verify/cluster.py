@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from dataclasses import dataclass
 from typing import Any, Callable, Mapping, Sequence
 
 from ...base.errors import NpuOpsError
@@ -16,53 +17,84 @@ from ...kube.permissions import or_refusal
 from ...kube.resources import PODS
 from ...nodes.node import NpuNode
 from ...npu import device_plugin
-from ...verify.checks import as_result, blocked, unless_unread
+from ...verify.checks import Check, as_result, blocked, unless_unread
 from ...verify.cluster import COMPONENT_CHECKS, NodeState, check_components, check_nodes, component_pod, describe_node
 from ..jobs.prerequisites import resource_of
 from ..node_records import NodeRecords, read_node_records
 from ..nodes import UNFINISHED, note_holder, read_nodes, require_known
 
 
+@dataclass(frozen=True)
+class _Cluster:
+    """What we may not read is empty, and the field after it says why."""
+
+    nodes: Mapping[str, NpuNode]
+    nodes_unread: str
+    pods: Sequence[Object]
+    pods_unread: str
+    jobs: set[str]
+    jobs_unread: str
+    records: NodeRecords
+
+
 def survey(client: Client, names: Sequence[str] | None, skip: Sequence[str], resource: str | None = None) -> Object:
+    cluster = _read(client, resource)
+    if cluster.nodes_unread and cluster.pods_unread:
+        raise NpuOpsError(cluster.nodes_unread)
+    if names and not cluster.nodes_unread:
+        require_known(names, cluster.nodes, "Use the names that `kubectl get nodes` shows.")
+    for pod in cluster.pods:
+        note_holder(cluster.nodes.get(pod["node"]), pod["name"], pod["amounts"])
+    node_states = [_state_of(node, cluster.records) for node in _chosen(cluster.nodes, names)]
+    components = [pod["component"] for pod in cluster.pods if pod["component"]]
+
+    result = as_result(_checks(cluster, node_states, components), skip)
+    described = {}
+    if not cluster.pods_unread:
+        described = {state.node.name: describe_node(state) for state in node_states}
+    return {**result, "nodes": described, "components": components, "active_jobs": _active_jobs(cluster)}
+
+
+def _read(client: Client, resource: str | None) -> _Cluster:
     readings: list[Callable[[], Any]] = [
         lambda: read_nodes(client, resource),
         lambda: client.list(PODS, keep=_essentials, fieldSelector=UNFINISHED),
         lambda: read_node_records(client),
         lambda: _unfinished_jobs(client),
     ]
-    (known, no_nodes), (pods, no_pods), (records, _), (jobs, no_jobs) = side_by_side(or_refusal, readings)
-    if no_nodes and no_pods:
-        raise NpuOpsError(no_nodes)
-    if names and known is not None:
-        require_known(names, known, "Use the names that `kubectl get nodes` shows.")
-    known, pods = known or {}, pods or []
-    for pod in pods:
-        note_holder(known.get(pod["node"]), pod["name"], pod["amounts"])
-    states_of_nodes = [_state_of(node, records) for node in _chosen(known, names)]
-    components = [pod["component"] for pod in pods if pod["component"]]
+    answers = side_by_side(or_refusal, readings)
+    nodes, nodes_unread = answers[0]
+    pods, pods_unread = answers[1]
+    records, _unread = answers[2]  # they note their own gaps
+    jobs, jobs_unread = answers[3]
+    return _Cluster(nodes or {}, nodes_unread, pods or [], pods_unread, jobs or set(), jobs_unread, records)
 
-    if no_pods:
-        checks = [blocked(name, no_pods) for name in COMPONENT_CHECKS]
+
+def _checks(cluster: _Cluster, node_states: Sequence[NodeState], components: Sequence[Object]) -> list[Check]:
+    if cluster.pods_unread:
+        checks = [blocked(name, cluster.pods_unread) for name in COMPONENT_CHECKS]
     else:
-        checks = check_components(components, [state.node for state in states_of_nodes])
-    if no_nodes or no_pods:
-        checks += [blocked(name, no_nodes or no_pods) for name in ("node_labels", "npus")]
+        checks = check_components(components, [state.node for state in node_states])
+
+    unread = cluster.nodes_unread or cluster.pods_unread
+    if unread:
+        checks += [blocked("node_labels", unread), blocked("npus", unread)]
     else:
-        checks += check_nodes(states_of_nodes)
+        checks += check_nodes(node_states)
+
     # Without the nodes nobody knows where a pod is missing, and only the plugin's reports show a card's bad link.
-    has_noded = any(pod["component"] == "noded" for pod in components)
-    no_faults = records.system_unread or (records.noded_unread if has_noded else "")
-    checks = unless_unread(checks, {"device_plugin": no_nodes, "npu_exporter": no_nodes, "npus": no_faults})
+    faults_unread = cluster.records.system_unread
+    if not faults_unread and any(pod["component"] == "noded" for pod in components):
+        faults_unread = cluster.records.noded_unread
+    gaps = {"device_plugin": cluster.nodes_unread, "npu_exporter": cluster.nodes_unread, "npus": faults_unread}
+    return unless_unread(checks, gaps)
 
-    active_jobs = None
-    if not (no_pods or no_jobs):
-        active_jobs = sorted({*jobs, *(pod["logs"] for pod in pods if pod["logs"])})
-    return {
-        **as_result(checks, skip),
-        "nodes": {} if no_pods else {state.node.name: describe_node(state) for state in states_of_nodes},
-        "components": components,
-        "active_jobs": active_jobs,
-    }
+
+def _active_jobs(cluster: _Cluster) -> list[str] | None:
+    if cluster.pods_unread or cluster.jobs_unread:
+        return None
+    log_folders = {pod["logs"] for pod in cluster.pods if pod["logs"]}
+    return sorted(cluster.jobs | log_folders)
 
 
 def _chosen(known: Mapping[str, NpuNode], names: Sequence[str] | None) -> list[NpuNode]:

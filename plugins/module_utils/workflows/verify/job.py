@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import shlex
+from dataclasses import dataclass
 from typing import Sequence
 
 from ...base.fields import dig
@@ -123,29 +124,52 @@ def _search(client: Client, pod: Object, rules: LogRules) -> Findings:
 def _check_tables(client: Client, views: Sequence[JobView]) -> Check:
     problems, unread, checked = [], [], 0
     for view in views:
-        specs = [role.template.get("spec") or {} for role in view.kind.roles(view.job)]
-        if view.state in states.ENDED or not any(map(npus_of, specs)):
+        table = _table_of(client, view)
+        if table is None:
             continue
-        metadata, volumes = view.job["metadata"], [one for spec in specs for one in spec.get("volumes") or []]
-        name = RANK_TABLE_PREFIX + metadata["name"]
-        found, gap = or_refusal(lambda: client.get(CONFIG_MAPS, metadata["namespace"], name))  # noqa: B023
-        text = dig(found, "data", RANK_TABLE_KEY)
-        if not found and any(volume.get("name") == _TABLE_VOLUME for volume in volumes):
-            name, (text, gap) = f"{RANK_TABLE_KEY} of {metadata['name']}", _table_file(client, view)
-        elif not found and not gap:
-            mounted = any(dig(volume, "configMap", "name") == name for volume in volumes)
-            problems += [f"the pods mount {name}, which does not exist"] if mounted else []
-            continue
-        if gap:
-            unread.append(gap)
-            continue
-        checked, problem = checked + 1, table_problem(text, view.pods)
-        problems += [f"{name} {problem}"] if problem else []
+        if table.unread:
+            unread.append(table.unread)
+        elif table.missing:
+            problems.append(f"the pods mount {table.name}, which does not exist")
+        else:
+            checked += 1
+            problem = table_problem(table.text, view.pods)
+            if problem:
+                problems.append(f"{table.name} {problem}")
     if unread and not problems:
         return blocked("rank_table", unread[0])
     if not checked and not problems:
         return needless("rank_table", "The job has no rank table, or has ended.")
     return judged("rank_table", problems, "Complete, and lists exactly the pods' cards.")
+
+
+@dataclass(frozen=True)
+class _Table:
+    name: str
+    text: str | None = None
+    unread: str = ""  # why there is no text
+    missing: bool = False
+
+
+def _table_of(client: Client, view: JobView) -> _Table | None:
+    """From the job's ConfigMap, or else from the file in its pods. None if the job needs no rank table."""
+    specs = [role.template.get("spec") or {} for role in view.kind.roles(view.job)]
+    if view.state in states.ENDED or not any(map(npus_of, specs)):
+        return None
+    volumes = [volume for spec in specs for volume in spec.get("volumes") or []]
+    metadata = view.job["metadata"]
+    name = RANK_TABLE_PREFIX + metadata["name"]
+    found, unread = or_refusal(lambda: client.get(CONFIG_MAPS, metadata["namespace"], name))
+    if found:
+        return _Table(name, dig(found, "data", RANK_TABLE_KEY))
+    if any(volume.get("name") == _TABLE_VOLUME for volume in volumes):
+        text, unread = _table_file(client, view)
+        return _Table(f"{RANK_TABLE_KEY} of {metadata['name']}", text, unread)
+    if unread:
+        return _Table(name, unread=unread)
+    if any(dig(volume, "configMap", "name") == name for volume in volumes):
+        return _Table(name, missing=True)
+    return None
 
 
 def _table_file(client: Client, view: JobView) -> tuple[str | None, str]:
