@@ -4,9 +4,12 @@ from __future__ import annotations
 
 import re
 from dataclasses import dataclass
-from typing import Pattern
+from typing import TYPE_CHECKING, Pattern
 
 from .result import BUSY, CHECK_FAILED, CUT_OFF, HCCL_ERROR, LAUNCH_ERROR
+
+if TYPE_CHECKING:
+    from .result import OutcomeStatus
 
 _LONGEST_LINE = 1000
 _TITLES = {
@@ -32,7 +35,7 @@ PROOF, CAUSE, DEVICE, ABSENCE, SYMPTOM, ENDING = range(6)
 @dataclass(frozen=True)
 class Signature:
     weight: int
-    status: str
+    status: OutcomeStatus
     pattern: Pattern[str]
     advice: str
 
@@ -58,7 +61,7 @@ def _acl(codes: str) -> str:
     return rf"acl interface .{{0,300}}retcode: ({codes})\b"
 
 
-def _signature(weight: int, status: str, pattern: str, advice: str) -> Signature:
+def _signature(weight: int, status: OutcomeStatus, pattern: str, advice: str) -> Signature:
     return Signature(weight, status, re.compile(pattern, re.M | re.A), advice)
 
 

@@ -3,17 +3,23 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
-PASSED = "passed"
+if TYPE_CHECKING:  # Python 3.7 has no Literal
+    from typing import Literal
+
+    OutcomeStatus = Literal["passed", "check_failed", "cut_off", "hccl_error", "hang", "launch_error", "busy", "lost"]
+
+PASSED: OutcomeStatus = "passed"
 # Evidence about the hardware.
-CHECK_FAILED = "check_failed"
-CUT_OFF = "cut_off"
-HCCL_ERROR = "hccl_error"
-HANG = "hang"
+CHECK_FAILED: OutcomeStatus = "check_failed"
+CUT_OFF: OutcomeStatus = "cut_off"
+HCCL_ERROR: OutcomeStatus = "hccl_error"
+HANG: OutcomeStatus = "hang"
 # The test did not take place: never a pass, and never bad hardware.
-LAUNCH_ERROR = "launch_error"
-BUSY = "busy"
-LOST = "lost"
+LAUNCH_ERROR: OutcomeStatus = "launch_error"
+BUSY: OutcomeStatus = "busy"
+LOST: OutcomeStatus = "lost"
 
 HARDWARE_FAILURES = (CHECK_FAILED, CUT_OFF, HCCL_ERROR, HANG)
 NOT_RUN = (LAUNCH_ERROR, BUSY, LOST)
@@ -36,7 +42,7 @@ class Row:
 
 @dataclass(frozen=True)
 class Outcome:
-    status: str
+    status: OutcomeStatus
     rows: tuple[Row, ...] = ()
     reason: str = ""  # why it did not pass, or why a pass was not verified
     failed_ranks: tuple[int, ...] = ()  # ranks that reported a failed check

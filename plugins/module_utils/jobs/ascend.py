@@ -8,7 +8,7 @@ from typing import Any, Mapping
 from ..base.errors import InputError
 from ..base.fields import Object, count_at, dig, mapping_at
 from ..base.option_values import require_range
-from . import kind as states
+from . import states
 from .dollars import keep_dollars
 from .kind import JobKind, Role
 from .mindcluster import FAULT_RETRIES, apply_ascend_options
@@ -134,7 +134,7 @@ class AscendJob(JobKind):
         holding = [entry["type"] for entry in dig(job, "status", "conditions") or [] if entry.get("status") == "True"]
         return next((end for end in ("Failed", "Succeeded") if end in holding), holding[-1] if holding else None)
 
-    def state(self, job: Object) -> str:
+    def state(self, job: Object) -> states.JobState:
         known = {None: states.UNSEEN, "Failed": states.FAILED, "Succeeded": states.COMPLETED}
         return known.get(self.phase(job), states.ACTIVE)
 

@@ -7,7 +7,7 @@ from typing import Sequence
 
 from ..base.fields import Object, dig
 from ..base.text import name_list
-from . import kind as states
+from . import states
 from .kind import JobKind
 from .pods import Trouble, first_trouble, is_leaving, is_ready, phase_of, summary
 from .restarts import ignored_action, restart_note
@@ -27,7 +27,7 @@ class JobView:
         return self.kind.title_of(self.job)
 
     @property
-    def state(self) -> str:
+    def state(self) -> states.JobState:
         return self.kind.state(self.job)
 
     @property

@@ -7,15 +7,7 @@ from dataclasses import dataclass
 from typing import Any, Mapping
 
 from ..base.fields import Object
-
-# The states that every kind's own phases and conditions come down to.
-UNSEEN = "unseen"  # its controller has not looked at it yet
-ACTIVE = "active"
-SUSPENDING = "suspending"
-SUSPENDED = "suspended"
-COMPLETED = "completed"
-FAILED = "failed"
-ENDED = (COMPLETED, FAILED)
+from . import states
 
 
 @dataclass(frozen=True)
@@ -64,8 +56,7 @@ class JobKind(ABC):
         """In the controller's own words."""
 
     @abstractmethod
-    def state(self, job: Object) -> str:
-        """One of the states above."""
+    def state(self, job: Object) -> states.JobState: ...
 
     @abstractmethod
     def queue(self, job: Object) -> str | None: ...

@@ -6,7 +6,7 @@ from typing import Any, Mapping
 
 from ..base.errors import InputError
 from ..base.fields import Object, count_at, dig, mapping_at, mappings_at
-from . import kind as states
+from . import states
 from .dollars import keep_dollars
 from .kind import JobKind, Role
 from .mindcluster import apply_ascend_options
@@ -102,7 +102,7 @@ class VolcanoJob(JobKind):
     def phase(self, job: Object) -> str | None:
         return dig(job, "status", "state", "phase") or None
 
-    def state(self, job: Object) -> str:
+    def state(self, job: Object) -> states.JobState:
         return _STATES.get(self.phase(job), states.ACTIVE)
 
     def queue(self, job: Object) -> str | None:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Mapping, Sequence
 
 from ..base.fields import Object, dig
-from ..jobs import kind as states
+from ..jobs import states
 from ..jobs.health import JobView
 from ..jobs.mindcluster import RANK_TABLE_KEY, RANK_TABLE_PREFIX
 from ..jobs.pods import is_leaving, is_ready, phase_of

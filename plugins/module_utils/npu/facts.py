@@ -4,17 +4,28 @@ from __future__ import annotations
 
 import re
 from dataclasses import dataclass
-from typing import Any, Dict, Mapping, Sequence
+from typing import TYPE_CHECKING, Any, Dict, Mapping, Sequence
 
 from ..base.text import last_lines, name_list
 from .hardware import PCI_DEVICES, PCI_VENDOR, model_of_chips, super_pod_id
 from .hccn import ITEMS, PORT_KEYS, parse_hccn_conf, parse_ipv6, parse_item, parse_port_table
 from .smi import UnknownLayout, parse_fields, parse_info, physical_ids
 
+if TYPE_CHECKING:  # Python 3.7 has no Literal
+    from typing import Literal
+
+    FactsStatus = Literal["ok", "no_npu", "busy", "hung", "no_tool", "driver_error", "unknown_layout", "not_read"]
+
 Facts = Dict[str, Any]
 
-OK, NO_NPU, BUSY, HUNG = "ok", "no_npu", "busy", "hung"
-NO_TOOL, DRIVER_ERROR, UNKNOWN_LAYOUT, NOT_READ = "no_tool", "driver_error", "unknown_layout", "not_read"
+OK: FactsStatus = "ok"
+NO_NPU: FactsStatus = "no_npu"
+BUSY: FactsStatus = "busy"
+HUNG: FactsStatus = "hung"
+NO_TOOL: FactsStatus = "no_tool"
+DRIVER_ERROR: FactsStatus = "driver_error"
+UNKNOWN_LAYOUT: FactsStatus = "unknown_layout"
+NOT_READ: FactsStatus = "not_read"
 _HELD_BY_A_CONTAINER = re.compile(r"because the device is used|ret is -8020")
 _UNSEEN_DEVICE = dict.fromkeys(
     ("card", "chip", "name", "health", "bus_id", "power_w", "temperature_c", "aicore_percent", "memory_used_mb",
@@ -87,7 +98,7 @@ def _device_files(answers: Mapping[str, Answer]) -> list[int]:
     return sorted({int(number) for number in re.findall(r"davinci([0-9]{1,4})$", _text(answers, "files"), re.M)})
 
 
-def _devices(answers: Mapping[str, Answer]) -> tuple[str, list[Facts] | None, str | None]:
+def _devices(answers: Mapping[str, Answer]) -> tuple[FactsStatus, list[Facts] | None, str | None]:
     info = answers.get("info")
     if info is None:
         return NOT_READ, None, None if answers else "The script that asks the tools did not run."
@@ -127,7 +138,7 @@ def _devices(answers: Mapping[str, Answer]) -> tuple[str, list[Facts] | None, st
 
 def _without_table(
     info: Answer, files: Sequence[int], error: UnknownLayout
-) -> tuple[str, list[Facts] | None, str | None]:
+) -> tuple[FactsStatus, list[Facts] | None, str | None]:
     if _HELD_BY_A_CONTAINER.search(info.output):
         problem = "The NPUs are busy: a container holds them, so npu-smi cannot read them."
         return BUSY, _held_devices(files) or None, problem

@@ -10,7 +10,7 @@ from typing import Mapping, Pattern, Sequence
 from ..base.errors import InputError
 from ..base.fields import Object
 from ..base.text import clean, counted, name_list
-from ..jobs import kind as states
+from ..jobs import states
 from ..jobs.health import JobView
 from ..jobs.pod_template import npu_count, npus_of
 from ..jobs.pods import phase_of

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
-from ...module_utils.jobs import kind as states
+from ...module_utils.jobs import states
 from ...module_utils.jobs.health import JobView
 from ...module_utils.jobs.pods import is_leaving, is_ready, phase_of, trouble_with
 from ...module_utils.jobs.volcano import VOLCANO_JOB

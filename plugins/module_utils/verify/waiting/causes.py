@@ -8,7 +8,7 @@ from typing import Iterator, Sequence
 
 from ...base.fields import dig
 from ...base.text import name_list
-from ...jobs import kind as states
+from ...jobs import states
 from ...jobs.events import fatal_event
 from . import hearsay, queues, refusals, room
 from .evidence import Cause, Evidence, Outlook

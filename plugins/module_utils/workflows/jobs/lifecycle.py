@@ -5,12 +5,12 @@ from __future__ import annotations
 import re
 import secrets
 from dataclasses import dataclass, field
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from ...base.errors import InputError, NpuOpsError
 from ...base.ownership import marks
 from ...base.text import name_list
-from ...jobs import kind as states
+from ...jobs import states
 from ...jobs.bundle import Bundle, is_ours
 from ...jobs.diff import Change, changes_between
 from ...jobs.kind import JobKind
@@ -20,6 +20,11 @@ from ...kube.resources import COMMANDS
 from .prerequisites import require_free_name, require_queue_and_priority, resource_of
 from .related_objects import Step, carry_out, plan_fresh_rank_table, plan_removals, plan_step
 from .wait import Goal, wait_for, wait_until_gone
+
+if TYPE_CHECKING:  # Python 3.7 has no Literal
+    from typing import Literal
+
+    WantedState = Literal["present", "suspended", "restarted"]
 
 SUSPEND, RESUME = "AbortJob", "ResumeJob"
 
@@ -57,12 +62,11 @@ def plan_presence(
     kind: JobKind,
     live: Object | None,
     bundle: Bundle,
-    state: str = "present",
+    state: WantedState = "present",
     recreate: bool = False,
     force: bool = False,
     namespace_exists: bool = True,
 ) -> Plan:
-    """`state` is present, suspended or restarted."""
     changes = changes_between(live, bundle.job) if live else []
     plan = Plan(kind, Step(resource_of(kind), bundle.job, live, changes))
     if live is None:
@@ -82,7 +86,7 @@ def plan_presence(
     return plan
 
 
-def _plan_for_live_job(plan: Plan, live: Object, state: str, recreate: bool, force: bool) -> None:
+def _plan_for_live_job(plan: Plan, live: Object, state: WantedState, recreate: bool, force: bool) -> None:
     """Decides whether the job is replaced, resumed or suspended. Whatever ends its pods must be ours to do."""
     kind = plan.kind
     changes = plan.job.changes if plan.job else []

@@ -7,7 +7,7 @@ import json
 
 from ...base.errors import InputError
 from ...base.fields import dig
-from ...jobs import kind as states
+from ...jobs import states
 from ...jobs.bundle import Bundle, is_ours, manifest_of
 from ...jobs.kind import JobKind
 from ...kube.client import Client, Object

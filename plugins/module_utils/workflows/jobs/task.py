@@ -11,7 +11,7 @@ from ...base.option_values import require_range
 from ...base.secret.known import secrets_in
 from ...base.task import Result, Task
 from ...base.yaml_input import parse_documents, read_text
-from ...jobs import kind as states
+from ...jobs import states
 from ...jobs.bundle import Bundle, as_applied, bundle_from, require_job_name
 from ...jobs.health import JobView
 from ...jobs.kind import JobKind

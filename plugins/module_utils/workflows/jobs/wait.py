@@ -9,7 +9,7 @@ from typing import Callable, Sequence
 
 from ...base.errors import NpuOpsError
 from ...base.text import last_lines, name_list
-from ...jobs import kind as states
+from ...jobs import states
 from ...jobs.events import telling_events
 from ...jobs.health import JobView
 from ...jobs.kind import JobKind

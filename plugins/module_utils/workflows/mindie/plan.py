@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field, replace
-from typing import Sequence
+from typing import TYPE_CHECKING, Sequence
 
 from ...base.errors import InputError
 from ...base.fields import dig
 from ...base.parallel import side_by_side
 from ...base.text import name_list
-from ...jobs import kind as states
+from ...jobs import states
 from ...jobs.ascend import ASCEND_JOB
 from ...jobs.bundle import Bundle, is_ours
 from ...jobs.health import JobView
@@ -27,6 +27,9 @@ from ..jobs.lifecycle import Plan, plan_absence, plan_presence
 from ..jobs.prerequisites import resource_of
 from ..jobs.related_objects import Step, plan_step
 from ..nodes import add_holders, read_nodes
+
+if TYPE_CHECKING:
+    from ..jobs.lifecycle import WantedState
 
 SERVICES = Resource("v1", "services")
 _NAMESPACES = Resource("v1", "namespaces", namespaced=False)
@@ -94,7 +97,7 @@ def _plan_job(
     client: Client, service: Service, bundle: Bundle, view: JobView | None, recreate: bool, has_namespace: bool
 ) -> tuple[Bundle, Plan]:
     """Also returns the bundle that was planned: a job that was deployed earlier may keep its form."""
-    state = "present"
+    state: WantedState = "present"
     if view is None:
         _require_own(client.get(resource_of(ASCEND_JOB), service.namespace, bundle.job["metadata"]["name"]), service)
     elif recreate and view.state in states.ENDED:

@@ -8,7 +8,7 @@ from typing import Callable, Sequence
 
 from ...base.errors import NpuOpsError
 from ...base.text import last_lines, name_list
-from ...jobs import kind as states
+from ...jobs import states
 from ...jobs.ascend import ASCEND_JOB, CONTAINER
 from ...jobs.health import JobView
 from ...jobs.pods import is_ready, phase_of

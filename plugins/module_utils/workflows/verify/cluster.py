@@ -8,7 +8,7 @@ from typing import Any, Callable, Mapping, Sequence
 from ...base.errors import NpuOpsError
 from ...base.fields import dig
 from ...base.parallel import side_by_side
-from ...jobs import kind as states
+from ...jobs import states
 from ...jobs.kinds import KINDS
 from ...jobs.log_mounts import log_folder_of
 from ...jobs.pod_template import devices_of

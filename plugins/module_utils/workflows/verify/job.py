@@ -9,7 +9,7 @@ from typing import Sequence
 
 from ...base.fields import dig
 from ...base.parallel import side_by_side
-from ...jobs import kind as states
+from ...jobs import states
 from ...jobs.health import JobView
 from ...jobs.mindcluster import RANK_TABLE_KEY, RANK_TABLE_PREFIX
 from ...jobs.pod_template import npus_of
