@@ -10,6 +10,7 @@ from dataclasses import asdict
 from pathlib import Path
 
 from ...module_utils.base.errors import NpuOpsError
+from ...module_utils.base.files import replacing
 from ..model.observations import BUS_BANDWIDTH, NODE_FACTS, PORT_COUNTERS, Observation, Run
 
 
@@ -71,17 +72,12 @@ class Store:
             raise
 
     def _write(self, name: str, text: str, durable: bool = True) -> None:
-        partial = self.folder / f"{name}.partial"
-        try:
-            with open(partial, "w", encoding="utf-8", errors="replace", newline="") as file:
-                file.write(text)
-                if durable:
-                    file.flush()
-                    os.fsync(file.fileno())
-            partial.replace(self.folder / name)
-        except BaseException:
-            partial.unlink(missing_ok=True)
-            raise
+        path = str(self.folder / name)
+        with replacing(path) as draft, open(draft.path, "w", encoding="utf-8", errors="replace", newline="") as file:
+            file.write(text)
+            if durable:
+                file.flush()
+                os.fsync(file.fileno())
 
     @contextlib.contextmanager
     def _writing(self) -> Iterator[None]:

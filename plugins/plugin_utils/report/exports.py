@@ -78,6 +78,12 @@ def _cell(value: Any) -> Any:
     return f"'{text}" if text.lstrip().startswith(tuple("=+-@\uff1d\uff0b\uff0d\uff20")) else text
 
 
+def _label_set(labels: Mapping[str, Any]) -> str:
+    if not labels:
+        return ""
+    return "{" + ",".join(f'{key}="{_label(text)}"' for key, text in labels.items()) + "}"
+
+
 def render_prometheus(report: Mapping[str, Any]) -> str:
     """For the node exporter's textfile collector."""
     lines: list[str] = []
@@ -85,12 +91,9 @@ def render_prometheus(report: Mapping[str, Any]) -> str:
     def gauge(name: str, meaning: str, samples: Iterable[tuple[Mapping[str, Any], float]]) -> None:
         lines.extend([f"# HELP npuops_hccl_{name} {meaning}", f"# TYPE npuops_hccl_{name} gauge"])
         # The collector drops the whole file when a series repeats.
-        series = {
-            ",".join(f'{key}="{_label(text)}"' for key, text in labels.items()): value for labels, value in samples
-        }
-        lines.extend(
-            f"npuops_hccl_{name}{f'{{{labels}}}' if labels else ''} {value}" for labels, value in series.items()
-        )
+        series = {_label_set(labels): value for labels, value in samples}
+        for label_set, value in series.items():
+            lines.append(f"npuops_hccl_{name}{label_set} {value}")
 
     nodes = report["nodes"].items()
     gauge("run_info", "The last run.", [({key: report[key] for key in ("run_id", "op", "note")}, 1)])
@@ -117,16 +120,15 @@ def render_prometheus(report: Mapping[str, Any]) -> str:
             if node[f"busbw_{path}"] is not None
         ),
     )
-    gauge(
-        "usual_busbw_bytes_per_second",
-        "The bus bandwidth of healthy hardware, by kind of test.",
-        (
-            ({key: level[key] for key in ("model", "path", "nodes", "npus")}, round(level["busbw"] * 1e9))
-            for level in report["levels"]
-        ),
-    )
+    usual = []
+    for level in report["levels"]:
+        labels = {key: level[key] for key in ("model", "path", "nodes", "npus")}
+        usual.append((labels, round(level["busbw"] * 1e9)))
+    gauge("usual_busbw_bytes_per_second", "The bus bandwidth of healthy hardware, by kind of test.", usual)
     keys = ("scope", "kind", "node", "npu", "leaf")
-    found = Counter(tuple(finding.get(key, "") for key in keys) for finding in report["findings"])
+    found: Counter[tuple[Any, ...]] = Counter()
+    for finding in report["findings"]:
+        found[tuple(finding.get(key, "") for key in keys)] += 1
     gauge(
         "findings",
         "Findings, by part.",

@@ -5,19 +5,11 @@ from __future__ import annotations
 import sys
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Literal
 
 from ...module_utils.base.errors import InputError, NpuOpsError
+from ...module_utils.base.expressions import HAS_JMESPATH, Expression
 from ..model.findings import CONFIG, FIT, verdict_of
-
-try:
-    import jmespath
-    from jmespath.exceptions import JMESPathError
-    from jmespath.functions import Functions
-
-    HAS_JMESPATH = True
-except ImportError:
-    HAS_JMESPATH = False
 
 LONGEST_RULE = 2000
 
@@ -50,18 +42,13 @@ def parse_rules(given: Any, option: str = "rules") -> list[Rule]:
 def _validate(expression: str, title: str) -> None:
     if len(expression) > LONGEST_RULE:
         raise InputError(f"{title} is longer than {LONGEST_RULE} characters. Split it into several rules.")
-    try:
-        pending: list[Any] = [jmespath.compile(expression).parsed]
-    except (JMESPathError, RecursionError) as error:
-        raise InputError(
-            f"{title} is not valid JMESPath (numbers go in backticks, text in single quotes): {error}"
-        ) from None
-    while pending:  # the library only looks a function up when data reaches it
-        part = pending.pop()
-        if isinstance(part, dict):
-            if part["type"] == "function_expression" and not hasattr(Functions, f"_func_{part['value']}"):
-                raise InputError(f"{title} calls {part['value']}(), which JMESPath does not have.")
-            pending.extend(part["children"])
+    unknown = _compiled(expression, title).unknown_function()
+    if unknown:
+        raise InputError(f"{title} calls {unknown}(), which JMESPath does not have.")
+
+
+def _compiled(expression: str, title: str) -> Expression:
+    return Expression(expression, f"{title} is not valid JMESPath (numbers go in backticks, text in single quotes)")
 
 
 def apply_rules(report: dict[str, Any], rules: Sequence[Rule]) -> None:
@@ -79,10 +66,10 @@ def apply_rules(report: dict[str, Any], rules: Sequence[Rule]) -> None:
     report["verdict"] = verdict_of(report["findings"], report["verdict"] != FIT or bool(report["open_questions"]))
 
 
-def _evaluate(rule: Rule, report: Mapping[str, Any]) -> tuple[str, str]:
+def _evaluate(rule: Rule, report: Mapping[str, Any]) -> tuple[Literal["passed", "failed", "not_checked"], str]:
     try:
-        value = jmespath.search(rule.expression, report)
-    except (ValueError, TypeError, RecursionError) as error:  # comparing text with a number is a bare TypeError
+        value = _compiled(rule.expression, rule.name).search(report)
+    except (InputError, ValueError, TypeError, RecursionError) as error:
         return "not_checked", str(error)[:200]
     if not isinstance(value, bool):
         return "not_checked", f"it gave {'null' if value is None else repr(value)[:80]}, not true or false."

@@ -37,7 +37,10 @@ def _section(title: str, items: Sequence[str], limit: int = MOST_LINES) -> list[
 
 
 def _table(rows: Sequence[Sequence[str]], first_number: int) -> list[str]:
-    return ["", *columns([[one_line(cell) for cell in row] for row in rows], first_number)] if len(rows) > 1 else []
+    if len(rows) <= 1:  # only the headings
+        return []
+    cells = [list(map(one_line, row)) for row in rows]
+    return ["", *columns(cells, first_number)]
 
 
 def _levels(report: Mapping[str, Any]) -> list[str]:
