@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import functools
+import importlib
 import inspect
+import operator
 import os
 import threading
 from collections.abc import Callable, Iterable, Mapping
@@ -12,8 +14,6 @@ from typing import Any
 from ansible import constants as C
 from ansible import context
 from ansible.errors import AnsibleError
-from ansible.executor.task_executor import TaskExecutor
-from ansible.inventory.manager import IGNORED
 from ansible.playbook.block import Block
 from ansible.playbook.play_context import PlayContext
 from ansible.playbook.task import Task
@@ -31,6 +31,37 @@ _PASSWORD_VARIABLES = {
     "conn_pass": ("password", ("ansible_password", "ansible_ssh_pass", "ansible_ssh_password")),
     "become_pass": ("become_pass", ("ansible_become_password", "ansible_become_pass")),
 }
+_TASK_PARTS = {
+    "host", "task", "job_vars", "play_context", "new_stdin", "loader", "shared_loader_obj", "final_q",
+    "variable_manager",
+}  # fmt: skip
+
+
+class UnsupportedAnsible(InputError):
+    def __init__(self, lacking: str) -> None:
+        super().__init__(
+            f"This task needs a part of Ansible that ansible-core {ansible_version} does not have: {lacking}. "
+            "Install a version that docs/install.md lists, or a newer release of this collection."
+        )
+
+
+def _internal(owner: Any, path: str) -> Any:
+    """Something that Ansible does not promise to keep. `owner` is an object, or a module's name."""
+    try:
+        return operator.attrgetter(path)(importlib.import_module(owner) if isinstance(owner, str) else owner)
+    except (ImportError, AttributeError):
+        raise UnsupportedAnsible(path) from None
+
+
+def require_task_executor() -> Any:
+    """Ansible's own, if it takes only what we can give it."""
+    executor = _internal("ansible.executor.task_executor", "TaskExecutor")
+    unknown = sorted(set(inspect.signature(executor).parameters) - _TASK_PARTS)
+    if unknown:
+        raise UnsupportedAnsible(f"a TaskExecutor without {name_list(unknown)}")
+    if _VERSION >= (2, 19):
+        _internal("ansible._internal._task", "TaskContext")
+    return executor
 
 
 class Unreachable(NpuOpsError):
@@ -45,13 +76,13 @@ def require_in_inventory(names: Iterable[str], hostvars: Mapping[str, Any]) -> N
 
 def require_whole_inventory(action: ActionBase) -> None:
     """Ansible only warns of a file that it cannot parse, and goes on without that file's hosts."""
-    inventory = action._task.get_variable_manager()._inventory
+    inventory = _internal(_internal(action, "_task.get_variable_manager")(), "_inventory")
     sources = [
         os.fsdecode(source)
-        for source in inventory._sources
+        for source in _internal(inventory, "_sources")
         if source not in C.DEFAULT_HOST_LIST or os.path.exists(source)
     ]
-    parsed = {os.path.abspath(source) for source in inventory._inventory.processed_sources if source}
+    parsed = {os.path.abspath(source) for source in _internal(inventory, "_inventory.processed_sources") if source}
     unparsed = [path for source in sources for path in _inventory_files(source) if os.path.abspath(path) not in parsed]
     if unparsed:
         raise InputError(
@@ -63,7 +94,8 @@ def require_whole_inventory(action: ActionBase) -> None:
 def _inventory_files(source: str) -> list[str]:
     if not os.path.isdir(source):
         return [source]
-    names = [name for name in sorted(os.listdir(source)) if not IGNORED.search(os.fsencode(name))]
+    ignored = _internal("ansible.inventory.manager", "IGNORED")
+    names = [name for name in sorted(os.listdir(source)) if not ignored.search(os.fsencode(name))]
     return [path for name in names for path in _inventory_files(os.path.join(source, name))]
 
 
@@ -71,9 +103,13 @@ class Remote:
     """Threads may share it."""
 
     def __init__(self, action: ActionBase, task_vars: Mapping[str, Any]) -> None:
+        require_task_executor()
+        for path in ("_task._parent.connection", "_play_context", "_loader", "_shared_loader_obj"):
+            _internal(action, path)
         load_plugins_one_at_a_time()
         self._action, self._lock = action, threading.Lock()
-        self._variables = action._task.get_variable_manager()
+        self._variables = _internal(action, "_task.get_variable_manager")()
+        _internal(self._variables, "_inventory.get_host")
         self._discovered: dict[str, dict[str, Any]] = {}
         self.forks = max(1, int(context.CLIARGS.get("forks") or 5))
         # What was typed at a prompt is for every host; the password in this task's host's variables is not.
@@ -160,13 +196,14 @@ def load_plugins_one_at_a_time() -> None:
         return call
 
     for name in ("get_with_context", "find_plugin_with_context"):
-        setattr(PluginLoader, name, locked(getattr(PluginLoader, name)))
+        setattr(PluginLoader, name, locked(_internal(PluginLoader, name)))
 
 
 def _execute(parts: Mapping[str, Any]) -> dict[str, Any]:
     """As a worker process would. Ansible has no public way, and this is the one place that knows its versions."""
-    wanted = inspect.signature(TaskExecutor).parameters
-    executor = TaskExecutor(**{name: parts[name] for name in wanted})
+    executor_class = require_task_executor()
+    wanted = inspect.signature(executor_class).parameters
+    executor = executor_class(**{name: parts[name] for name in wanted})
     if _VERSION < (2, 19):
         return executor.run()
     from ansible._internal._task import TaskContext
