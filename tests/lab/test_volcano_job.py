@@ -134,7 +134,9 @@ def test_related_objects_go_with_the_job_and_other_peoples_objects_stay(lab, tmp
     lab.create("configmaps", {"metadata": {"name": "theirs"}, "data": {"a": "1"}})
     task = {"name": "a", "replicas": 1, "template": {"spec": {"containers": [npu_container(lab, 1)]}}}
     manifest = {"apiVersion": "batch.volcano.sh/v1alpha1", "kind": "Job", "spec": {"tasks": [task]}}
-    lab.create("jobs", {**manifest, "metadata": {"name": "foreign"}})
+    foreign = {**manifest, "metadata": {"name": "foreign"}}
+    lab.create("jobs", {**foreign, "spec": {"minAvailable": 1, "tasks": [{**task, "replicas": 2, "minAvailable": 1}]}})
+    shrunk = {**foreign, "spec": {"minAvailable": 1, "tasks": [{**task, "minAvailable": 1}]}}
     documents = [
         {"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": "ours"}, "data": {"workers": 2}},
         {"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": "theirs"}, "data": {"a": "1"}},
@@ -155,6 +157,7 @@ def test_related_objects_go_with_the_job_and_other_peoples_objects_stay(lab, tmp
             job("removed", name="mine", state="absent"),
             job("refused", name="foreign", state="absent"),
             job("not_suspended", name="foreign", state="suspended"),
+            job("not_shrunk", definition=shrunk, wait=False),
         ],
         "--diff",
         "-vvv",
@@ -164,6 +167,7 @@ def test_related_objects_go_with_the_job_and_other_peoples_objects_stay(lab, tmp
     assert lab.get("configmaps", "theirs") and not lab.get("configmaps", "ours") and not lab.get("secrets", "login")
     assert "force: true" in play["refused"]["msg"] and lab.get("jobs", "foreign")
     assert "force: true to suspend" in play["not_suspended"]["msg"] and lab.get("pods", "foreign-a-0")
+    assert "force: true to shrink" in play["not_shrunk"]["msg"] and lab.get("pods", "foreign-a-1")
     forced = lab.run_tasks([job("result", name="foreign", state="suspended", force=True)])
     assert forced["result"]["phase"] == "Aborted"
 

@@ -48,11 +48,12 @@ def identify(node: NpuNode, facts: Mapping[str, Any]) -> Model:
     if labelled == INFERENCE_CARD_TYPE:
         raise InputError(f"its label {ACCELERATOR_TYPE}={labelled} is not in the hardware table")
     family = family or node.chip_family
-    if node.model and model_of_node(node.model, family, count) is node.model:
+    is_super_pod_product = family is A3 and re.search(r"\b900 A3\b", facts.get("server_model") or "")
+    if node.model and (labelled or not is_super_pod_product) and model_of_node(node.model, family, count) is node.model:
         return node.model
     if labelled and not model_of_type(labelled) and family is None:
         raise InputError(f"its label {ACCELERATOR_TYPE}={labelled} is the site's own, and nothing names its chips")
-    if family is A3 and re.search(r"\b900 A3\b", facts.get("server_model") or ""):
+    if is_super_pod_product:
         return model_named("a3-super-pod")
     found = model_of_node(None, family, count)
     if found is None:

@@ -11,6 +11,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from ...module_utils.base.errors import NpuOpsError
+from ...module_utils.base.files import replacing
 from ...module_utils.base.parallel import as_they_finish, side_by_side
 from ...module_utils.base.task import Result, Task
 from ...module_utils.base.text import counted, last_lines, name_list
@@ -95,14 +96,13 @@ class LogHosts:
 
     def _fetch_parts(self, task: Task, name: str, parts: Sequence[str], target: str) -> None:
         """`target` appears only when it is whole."""
-        with open(f"{target}.so-far", "wb") as whole:
+        with replacing(target) as draft, open(draft.path, "wb") as whole:
             for number, path in enumerate(parts, 1):
                 self._remote.call(name, "ansible.builtin.fetch", {"src": path, "dest": f"{target}.part", "flat": True})
                 with open(f"{target}.part", "rb") as part:
                     shutil.copyfileobj(part, whole)
                 if number % 5 == 0:
                     task.progress(f"Fetching the logs from {name}: {100 * number // len(parts)}%.")
-        os.replace(f"{target}.so-far", target)
 
     def _export_device_logs(self, nodes: Sequence[str], root: str, tool: str | None) -> list[str]:
         hosts = {str(self._hostvars[name].get("npu_node_name") or name): name for name in self._names}

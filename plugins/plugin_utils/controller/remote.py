@@ -41,7 +41,7 @@ class UnsupportedAnsible(InputError):
     def __init__(self, lacking: str) -> None:
         super().__init__(
             f"This task needs a part of Ansible that ansible-core {ansible_version} does not have: {lacking}. "
-            "Install a version that docs/install.md lists, or a newer release of this collection."
+            "Install an earlier ansible-core, from 2.16 on, or a newer release of this collection."
         )
 
 

@@ -47,6 +47,11 @@ def test_labels_from_a_nodes_facts(known, accelerator, accelerator_type, usage):
         (node({"node.kubernetes.io/npu.chip.name": "910B3"}, count=8), facts(None, 8), "a2"),
         (node(), {"devices": [{"name": "910B3"}] * 6 + [{"name": None}] * 2}, "a2"),
         (node(), {**facts("910A", 4), "model": "910"}, "910"),
+        (
+            node({"node.kubernetes.io/npu.chip.name": "Ascend910"}, count=16),
+            facts("Ascend910", 16, "Atlas 900 A3"),
+            "a3-super-pod",
+        ),
         (node(resource="huawei.com/Ascend310P", count=2), {}, "310p"),
         (node({"accelerator-type": "module-a3-16-super-pod"}), facts("Ascend910", 16), "a3-super-pod"),
         (node({"accelerator-type": "module-910b-8"}), facts("910B3", 7), "a2"),
