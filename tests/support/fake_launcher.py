@@ -32,6 +32,7 @@ class FakeLauncher(Launcher):
     def survey(self):
         for member in self.members.values():
             member.model, member.npus = "a2", tuple(range(NPUS))
+            member.in_container = True
 
     def plan(self):
         return ["Start nothing."]

@@ -28,8 +28,10 @@ async def answer(call):
         return 0
     lines = []
     for number, text in enumerate(batch):
-        printed = base64.b64encode(f"{await _printed_by(call, text)}\nnpuops-code 0".encode()).decode()
-        lines.append(f"npuops-out {number} {printed}\nnpuops-end {number} 0.00 0.01\n")
+        printed = base64.b64encode(f"{await _printed_by(call, text)}\nnpuops-code any 0\n".encode()).decode()
+        pieces = [printed[at : at + 900] for at in range(0, len(printed), 900)]
+        lines += [f"npuops-out {number} {piece}\n" for piece in pieces]
+        lines.append(f"npuops-end {number} {len(pieces)} 0.00 0.01\n")
     await call.write("".join(lines).encode())
     return 0
 

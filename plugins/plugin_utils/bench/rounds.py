@@ -43,7 +43,13 @@ class Rounds:
                 trials += [TrialUnderWay.begin(probe, trial) for trial in probe.trials(self._nodes())]
             return trials
 
-        self._runner.start_launcher(begin_trials)
+        def observe(observation: Observation) -> None:
+            self._observe(observation)
+            if observation.status != "passed":
+                reason = f"It did not pass {observation.source}: {observation.reason}"
+                self._launcher.leave_out(dict.fromkeys(observation.nodes, reason))
+
+        Runner(self._launcher, observe).start_launcher(begin_trials)
 
     def search(self, budget_ends: float) -> None:
         (probe,) = self._probes("search")
@@ -72,10 +78,10 @@ class Rounds:
     def depart(self) -> None:
         for probe in self._probes("departure"):
             trials = probe.trials(self._nodes())
-            if len(trials) > _MOST_NODES_READ_AGAIN:
+            if probe.note_when_sampled and len(trials) > _MOST_NODES_READ_AGAIN:
                 in_doubt = self._diagnosis.nodes_in_doubt()
                 trials = [trial for trial in trials if in_doubt.intersection(trial.nodes)]
-                self._launcher.not_covered.append("Port counters were read again only on nodes in doubt.")
+                self._launcher.not_covered.append(probe.note_when_sampled)
             self._run("Last checks", probe, trials)
 
     def _probes(self, stage: Stage) -> list[Probe]:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from typing import TypeVar
 
 from ..launchers.launcher import Launcher
 from ..model.observations import Observation
@@ -13,6 +14,7 @@ from ..model.trials import Reply, Script, Trial
 from ..probes.probe import Probe
 
 _PROGRESS_SECONDS = 15
+Answer = TypeVar("Answer")
 
 
 @dataclass
@@ -22,14 +24,35 @@ class TrialUnderWay:
     scripts: list[Script]  # those to run next
     replies: list[Reply] = field(default_factory=list)
     ended: bool = False
+    defect: str = ""  # how the probe's own code failed
 
     @classmethod
     def begin(cls, probe: Probe, trial: Trial) -> TrialUnderWay:
-        return cls(probe, trial, probe.scripts(trial))
+        one = cls(probe, trial, [])
+        one.scripts = one._ask(lambda: probe.scripts(trial))
+        return one
 
     def take(self, replies: Sequence[Reply]) -> None:
         self.replies += replies
-        self.scripts = self.probe.follow_up(self.trial, self.replies)
+        self.scripts = self._ask(lambda: self.probe.follow_up(self.trial, self.replies))
+
+    def end(self) -> list[Observation]:
+        self.ended = True
+        observations = self._ask(lambda: self.probe.parse(self.trial, self.replies))
+        lost = [reply.finished.lost for reply in self.replies if reply.finished.lost]
+        self.replies = []
+        reason = self.defect or (lost[0] if lost else "it gave no result.")
+        return observations or [not_run(self.probe, self.trial, reason)]
+
+    def _ask(self, question: Callable[[], list[Answer]]) -> list[Answer]:
+        """Output that a probe did not expect must not cost the run its report."""
+        if self.defect:
+            return []
+        try:
+            return question()
+        except (ArithmeticError, AttributeError, LookupError, TypeError, ValueError) as error:
+            self.defect = f"the probe failed with {error!r}."
+            return []
 
 
 class Runner:
@@ -82,13 +105,7 @@ class Runner:
                 self._end(one)
 
     def _end(self, one: TrialUnderWay) -> None:
-        one.ended = True
-        observations = one.probe.parse(one.trial, one.replies)
-        if not observations:
-            causes = [reply.finished.lost for reply in one.replies if reply.finished.lost]
-            observations = [not_run(one.probe, one.trial, causes[0] if causes else "it gave no result.")]
-        one.replies = []
-        for observation in observations:
+        for observation in one.end():
             self._observe(observation)
 
     def _progress_of(self, title: str, trials: Sequence[TrialUnderWay]) -> Callable[[], None]:

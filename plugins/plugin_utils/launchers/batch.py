@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import base64
 import re
+import secrets
 import shlex
 import time
 from collections.abc import Sequence
@@ -13,23 +14,27 @@ from ...module_utils.shell.script import MOST_OUTPUT_BYTES, Capture, Finished, S
 from ..model.trials import Reply, Script
 
 _SPARE_SECONDS = 15
-# Each line carries its script's number, and is short enough to be written whole.
-# A process that is stuck in the driver survives KILL, so only the reader is waited for.
+_LINE_LENGTH = 900  # short enough to be written whole, while other scripts write theirs
+# The reader stops at the script's last line, and nothing else is waited for: a process that the script left behind may
+# hold the pipe open, and one that is stuck in the driver survives KILL. `ulimit` ends a reader of one endless line.
 _RUNNER = rf"""
 npuops_run() {{
-  local started ended line
+  local started ended line lines=0
   read -r started _ </proc/uptime
-  timeout $(($2 + 3)) cat < <(
+  (ulimit -v 262144; LC_ALL=C exec timeout $(($2 + 3)) sed "/^npuops-code $call /q") < <(
     exec 2>&1 </dev/null
     timeout -k 2 "$2" bash <(printf %s "$3")
-    printf '\nnpuops-code %s' $?
-  ) | head -c {MOST_OUTPUT_BYTES + 64} | base64 -w 900 | while read -r line; do echo "npuops-out $1 $line"; done
-  read -r ended _ </proc/uptime
-  echo "npuops-end $1 $started $ended"
+    printf '\nnpuops-code %s %s\n' "$call" $?
+  ) | head -c {MOST_OUTPUT_BYTES + 64} | base64 -w {_LINE_LENGTH} | {{
+    while read -r line; do printf '\nnpuops-out %s %s\n' "$1" "$line"; lines=$((lines + 1)); done
+    read -r ended _ </proc/uptime
+    printf '\nnpuops-end %s %s %s %s\n' "$1" "$lines" "$started" "$ended"
+  }}
 }}
 """
-_LINE = re.compile(r"^npuops-(out|end) (\d+) ([A-Za-z0-9+/=. ]*)\r?\n", re.M)
-_CODE = re.compile(rb"\nnpuops-code (\d+)\Z")
+_OUT = re.compile(r"^npuops-out (\d+) ((?:[A-Za-z0-9+/]{4})*(?:[A-Za-z0-9+/]{2}==|[A-Za-z0-9+/]{3}=)?)\r?\n", re.M)
+_END = re.compile(r"^npuops-end (\d+) (\d+) (\d+\.\d+) (\d+\.\d+)\r?\n", re.M)
+_CODE = re.compile(rb"\nnpuops-code \w+ (\d+)\n\Z")
 
 
 def run_alone(shell: Shell, script: Script) -> Reply:
@@ -40,31 +45,31 @@ def run_alone(shell: Shell, script: Script) -> Reply:
 
 def run_together(shell: Shell, scripts: Sequence[Script]) -> list[Reply]:
     calls = [f"npuops_run {at} {script.seconds:d} {shlex.quote(script.text)} &\n" for at, script in enumerate(scripts)]
-    whole = shell(f"{_RUNNER}{''.join(calls)}wait\n", max(script.seconds for script in scripts) + _SPARE_SECONDS)
+    text = f"call={secrets.token_hex(8)}{_RUNNER}{''.join(calls)}wait\n"
+    whole = shell(text, max(script.seconds for script in scripts) + _SPARE_SECONDS)
 
-    pieces: dict[int, list[str]] = {}
-    seconds: dict[int, float] = {}
-    for verb, number, rest in _LINE.findall(whole.output):
-        if verb == "out":
-            pieces.setdefault(int(number), []).append(rest)
-        else:
-            started, ended = rest.split()
-            seconds[int(number)] = float(ended) - float(started)
+    lines: dict[int, list[str]] = {}
+    for number, line in _OUT.findall(whole.output):
+        lines.setdefault(int(number), []).append(line)
+    endings = {}
+    for number, count, started, ended in _END.findall(whole.output):
+        endings[int(number)] = int(count), float(ended) - float(started)
+    noise = _END.sub("", _OUT.sub("", whole.output))
+    broken = whole.lost or last_lines(noise.strip(), 3) or "its shell was ended"
 
-    broken = whole.lost or last_lines(_LINE.sub("", whole.output), 3) or "its shell was ended"
     replies = []
     for at, script in enumerate(scripts):
-        printed = base64.b64decode("".join(pieces.get(at, [])))
-        finished = _finished(script, printed, seconds.get(at), broken)
-        replies.append(Reply(script, finished, seconds.get(at, 0.0)))
+        own, (count, seconds) = lines.get(at, []), endings.get(at, (None, 0.0))
+        is_whole = count == len(own) and all(len(line) == _LINE_LENGTH for line in own[:-1])
+        printed = b"".join(map(base64.b64decode, own))
+        replies.append(Reply(script, _finished(script, printed, seconds, is_whole, broken), seconds))
     return replies
 
 
-def _finished(script: Script, printed: bytes, seconds: float | None, broken: str) -> Finished:
-    capture, code = Capture(), _CODE.search(printed)
-    capture.add(printed[: code.start()] if code else printed)
-    if seconds is not None and seconds >= script.seconds:
+def _finished(script: Script, printed: bytes, seconds: float, is_whole: bool, broken: str) -> Finished:
+    capture, ending = Capture(), _CODE.search(printed)
+    capture.add(printed[: ending.start()] if ending else printed)
+    code = int(ending.group(1)) if ending and is_whole else None
+    if seconds >= script.seconds and code in (None, 124, 137):
         return capture.finished(None, f"it did not end within {script.seconds} s")
-    if code is None:
-        return capture.finished(None, broken)
-    return capture.finished(int(code.group(1)))
+    return capture.finished(code, broken if code is None else "")

@@ -19,6 +19,7 @@ from .probe import Probe, Stage
 
 _LOG_PATH = "ASCEND_PROCESS_LOG_PATH"
 _MOST_NODES_FETCHED = 16  # for one trial
+_HOPS_AT_ONCE = 32  # of one trial, from the head node
 # A file's start says which rank and card it is of, and its end what went wrong.
 _FETCH = """
 cd {folder} 2>/dev/null || exit 0
@@ -62,8 +63,9 @@ class HcclTestProbe(Probe):
             missed = attempt.largest_size_missed(attempts["run"].measurement, measured)
             if missed:
                 return [self._start(trial, missed, "largest")]
-        if measured.cut_short and "sweep" not in steps:
-            return self._sweeps(trial, attempts.get("largest", attempts["run"]))
+        swept = sum(reply.script.step == "sweep" for reply in replies)
+        if measured.cut_short and swept < len(trial.nodes):
+            return self._sweeps(trial, attempts.get("largest", attempts["run"]), swept)
         if not measured.outcome.passed and measured.outcome.status != LOST and "logs" not in steps:
             return self._log_fetches(trial, measured.outcome)
         return []
@@ -130,12 +132,13 @@ class HcclTestProbe(Probe):
         self._under_way[trial.id].attempts[step] = started
         return Script(origin.name, started.script, started.seconds, step)
 
-    def _sweeps(self, trial: Trial, cut_short: Attempt) -> list[Script]:
+    def _sweeps(self, trial: Trial, cut_short: Attempt, swept: int) -> list[Script]:
         """Ends the ranks that a run left on its nodes."""
         head = self.testbed.head()
         if head is None:
             return [Script(name, cut_short.sweep, attempt.SWEEP_SECONDS, "sweep") for name in trial.nodes]
-        hops = [cut_short.sweep_through_mpirun(host) for host in cut_short.measurement.hosts]
+        hosts = cut_short.measurement.hosts[swept : swept + _HOPS_AT_ONCE]
+        hops = [cut_short.sweep_through_mpirun(host) for host in hosts]
         return [Script(head.name, hop, attempt.SWEEP_SECONDS, "sweep") for hop in hops]
 
     def _log_fetches(self, trial: Trial, outcome: Outcome) -> list[Script]:

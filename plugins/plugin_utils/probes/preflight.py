@@ -12,10 +12,13 @@ from ..model.topology import Part
 from ..model.trials import Reply, Script, Trial
 from .probe import Probe
 
+_SECONDS = script_seconds() + 60  # a loaded node is slow to start bash, too
+
 
 class PreflightProbe(Probe):
     name = "preflight"
     stages = ("arrival", "departure")
+    note_when_sampled = "Port counters were read again only on nodes in doubt."
 
     def trials(self, nodes: Sequence[str]) -> list[Trial]:
         if not self.testbed.options["preflight"]:
@@ -27,20 +30,21 @@ class PreflightProbe(Probe):
         member = self.testbed.members[trial.nodes[0]]
         if self.stage == "departure":
             text = ports_script(member.family, Paths.from_options(member.target.npu_host))
-            return [Script(member.name, text, script_seconds(), "ports", on_host=True)]
+            return [Script(member.name, text, _SECONDS, "ports", on_host=True)]
         if member.tools_read:
-            return [Script(member.name, versions_script(), script_seconds(), "versions")]
-        return [Script(member.name, facts_script(member.family), script_seconds(), "all")]
+            return [Script(member.name, versions_script(), _SECONDS, "versions")]
+        return [Script(member.name, facts_script(member.family), _SECONDS, "all")]
 
     def parse(self, trial: Trial, replies: Sequence[Reply]) -> list[Observation]:
         step, seen = replies[0].script.step, parse_facts(replies[0].finished.output)
         parts = (Part("node", trial.nodes[0]),)
-        status: Status = "not_run" if replies[0].finished.lost else "passed"
+        lost = replies[0].finished.lost
+        status: Status = "not_run" if lost else "passed"
         if step == "ports":
-            return [Observation(self.name, PORT_COUNTERS, parts, status, detail=seen["ports"])]
+            return [Observation(self.name, PORT_COUNTERS, parts, status, reason=lost, detail=seen["ports"])]
         # The host's own tools have shown all but the CANN of the image.
         facts = {"cann_version": seen["cann_version"]} if step == "versions" else seen
-        return [Observation(self.name, NODE_FACTS, parts, status, detail=facts)]
+        return [Observation(self.name, NODE_FACTS, parts, status, reason=lost, detail=facts)]
 
 
 def _has_unseen_facts(member: Member) -> bool:

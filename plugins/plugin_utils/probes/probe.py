@@ -10,14 +10,17 @@ from ..model.observations import Observation
 from ..model.testbed import Testbed
 from ..model.trials import Reply, Script, Trial
 
-# arrival: with the first contact, to decide which nodes take part. search: in the rounds that the diagnosis plans.
-# checks: after those, on every node that still takes part. departure: last, on the nodes that are worth a second look.
+# arrival: with the first contact; a node that does not pass takes no further part.
+# search: in the rounds that the diagnosis plans, which one probe serves alone.
+# checks: after those, on every node that still takes part. departure: last.
 Stage = Literal["arrival", "search", "checks", "departure"]
 
 
 class Probe(ABC):
     name: ClassVar[str]
     stages: ClassVar[tuple[Stage, ...]] = ("checks",)
+    # With this note for the report, a large run's departure is only on the nodes in doubt.
+    note_when_sampled: ClassVar[str] = ""
 
     def __init__(self, testbed: Testbed, stage: Stage) -> None:
         self.testbed, self.stage = testbed, stage

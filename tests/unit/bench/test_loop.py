@@ -8,7 +8,7 @@ import pytest
 
 from ansible_collections.npuops.ascend.plugins.module_utils.base.errors import NpuOpsError
 from ansible_collections.npuops.ascend.plugins.module_utils.shell.script import Finished
-from tests.support.fake_launcher import run_benchmark
+from tests.support.fake_launcher import FakeLauncher, run_benchmark
 
 
 def statuses(report):
@@ -91,3 +91,30 @@ def test_no_round_starts_after_the_time_budget(tmp_path, monkeypatch):
     _, _, report = run_benchmark(tmp_path, interfere=slowly, time_budget=30)
     assert (report["verdict"], report["rounds"], report["exact_runs"]) == ("inconclusive", 1, [])
     assert any("time budget ran out" in note for note in report["not_covered"])
+
+
+def test_a_node_whose_preflight_was_lost_is_not_fit(tmp_path):
+    def lose(_launcher, node, script):
+        return Finished("", None, "the stream broke") if node == "n1" and "npuops_facts" in script else None
+
+    _, _, report = run_benchmark(tmp_path, interfere=lose)
+    assert (report["verdict"], statuses(report)) == ("inconclusive", "huhh")
+    assert report["nodes"]["n1"]["reason"] == "It did not pass preflight: the stream broke"
+
+
+def test_a_head_node_ends_a_large_runs_ranks_a_few_hosts_at_a_time(tmp_path, monkeypatch):
+    calls = []
+
+    def run_on(launcher, name, scripts, run_on=FakeLauncher.run_on):
+        calls.append([script.step for script in scripts])
+        return run_on(launcher, name, scripts)
+
+    def lose_the_first_run_over_all(launcher, _node, script):
+        if script.count("192.0.2.") > 40 and not any("sweep" in steps for steps in calls):
+            return Finished("", None, "the stream broke")
+        return None
+
+    monkeypatch.setattr(FakeLauncher, "run_on", run_on)
+    monkeypatch.setattr(FakeLauncher, "head", lambda launcher: launcher.members["n0"])
+    _, _, report = run_benchmark(tmp_path, 40, interfere=lose_the_first_run_over_all)
+    assert (report["verdict"], [len(steps) for steps in calls if "sweep" in steps]) == ("fit", [32, 8])

@@ -2,6 +2,8 @@
 
 import subprocess
 
+import pytest
+
 from ansible_collections.npuops.ascend.plugins.module_utils.shell.local import shell_here
 from ansible_collections.npuops.ascend.plugins.module_utils.shell.script import Finished
 from ansible_collections.npuops.ascend.plugins.plugin_utils.launchers.batch import run_together
@@ -58,3 +60,28 @@ def test_a_call_that_breaks_loses_only_what_had_not_ended():
 
 def test_a_call_that_never_reached_bash_says_why():
     assert finished("true", shell=lambda *_: Finished("No such container\n", 1))[0].lost == "No such container"
+
+
+def test_a_process_that_a_script_leaves_behind_is_not_waited_for(tmp_path):
+    lingers = f"(for _ in $(seq 100); do [ -e {tmp_path}/go ] && exit; sleep 0.1; done; echo late) & echo hi"
+    assert finished(lingers, seconds=5) == [Finished("hi\n", 0)]
+    (tmp_path / "go").touch()
+
+
+def test_one_endless_line_is_lost():
+    assert finished("yes | tr -d '\\n'")[0].exit_code is None
+
+
+@pytest.mark.parametrize(
+    ("damage", "survives"),
+    [
+        (lambda text: "hello" + text, True),
+        (lambda text: text.replace("\n", "\r\n"), True),
+        (lambda text: text.replace("npuops-out 0 ", "npuops-out 0 warn", 1), False),
+        (lambda text: text.replace("npuops-out 0 ", "npuops-out! ", 1), False),
+        (lambda text: text.replace("npuops-end 0 ", "npuops-end 0 warning "), False),
+    ],
+)
+def test_noise_in_the_stream_never_passes_for_a_scripts_output(damage, survives):
+    (one,) = finished("seq 1000", shell=lambda *call: Finished(damage(shell_here()(*call).output), 0))
+    assert (one == Finished("".join(f"{line}\n" for line in range(1, 1001)), 0)) if survives else one.lost

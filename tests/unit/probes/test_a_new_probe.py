@@ -51,7 +51,10 @@ def test_its_failure_is_a_finding_that_only_its_own_pass_lifts(run_with, tmp_pat
     assert "was not made" in Retrial({**later, "observations": []}, ["n1"]).why_not_cleared("n1", 4, convictions)
 
 
-@pytest.mark.parametrize("answer", [Finished("", None, "the stream broke"), Finished("df: not found\n", 127)])
+# The last is a digit that int() refuses, so the probe itself fails.
+@pytest.mark.parametrize(
+    "answer", [Finished("", None, "the stream broke"), Finished("df: not found\n", 127), Finished("²\n", 0)]
+)
 def test_where_it_could_not_run_nothing_is_fit_and_nothing_is_blamed(run_with, answer):
     report = run_with(answer)
     assert (report["verdict"], report["nodes"]["n1"]["status"], report["findings"]) == ("inconclusive", "untested", [])
