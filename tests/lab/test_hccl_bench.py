@@ -159,7 +159,7 @@ def test_a_slow_card_is_named_quarantined_and_released_after_repair(lab, tmp_pat
     play, report = run_bench(lab, tmp_path, "--limit=node-3", basline=baseline, **marking)
     assert (report["verdict"], list(report["quarantine"]["kept"])) == ("inconclusive", ["node-3"])
     assert report["nodes_not_in_run"] == 3
-    assert json.loads((tmp_path / "latest/baseline.json").read_text())["levels"] == []
+    assert not (tmp_path / "latest/baseline.json").exists()
     assert "Did you mean hccl_bench_baseline?" in report["warnings"][0]
     assert play.output.count("Did you mean hccl_bench_baseline?") >= 2  # in the plan, and with the verdict
     assert lab.get("nodes", "node-3")["spec"]["unschedulable"]

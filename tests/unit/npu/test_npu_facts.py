@@ -101,7 +101,8 @@ def test_a_whole_node(tmp_path, model, npus):
 def test_the_script_for_pods_gives_the_same(tmp_path, monkeypatch):
     paths = fake_node(tmp_path, npus=2)
     monkeypatch.setattr(collect, "_USUAL", paths)
-    whole, ports = (shell_here()(collect.facts_script(None, only) + "echo more", 120).output for only in (False, True))
+    scripts = (collect.facts_script(), collect.ports_script(None, paths))
+    whole, ports = (shell_here()(script + "echo more", 120).output for script in scripts)
     assert collect.parse_facts(whole) == gather(paths)
     assert collect.parse_facts(ports)["ports"] == gather(paths)["ports"]
     assert collect.parse_facts(ports)["devices"] is None
