@@ -60,13 +60,13 @@ class FakeLauncher(Launcher):
         return Finished(hccl_test_output(traffic, self.fabric.measure(traffic)), 0)
 
 
-def run_benchmark(folder, count=4, faults=(), interfere=None, **options):
+def run_benchmark(folder, count=4, faults=(), interfere=None, hostvars=None, **options):
     """Returns the launcher, the task's result and the stored report."""
     given = {"hosts": [f"n{at}" for at in range(count)], "image": "i", "report_dir": str(folder), "settle_time": 0}
     checked = ArgumentSpecValidator(hccl_bench.ARGUMENTS["argument_spec"]).validate({**given, **options})
     assert checked.error_messages == []
     task = Task(checked.validated_parameters)
-    request = read_request(task.params, {})
+    request = read_request(task.params, hostvars or {})
     launcher = FakeLauncher(request, task, list(faults), interfere)
     benchmark = Benchmark(request, launcher)
     benchmark.plan()

@@ -14,7 +14,7 @@ from ...module_utils.hccl.mpirun import require_interface_name
 from ...module_utils.hccl.options import LONGEST_SECONDS, MOST_NPUS_A_NODE
 from ...module_utils.hccl.variables import parse_hccl_environment
 from ...module_utils.jobs.names import require_dns_label
-from ...module_utils.npu.hardware import family_named
+from ...module_utils.npu.hardware import MODEL_NAMES, family_named
 from ...module_utils.npu.host import parse_npu_host
 from ...module_utils.npu.resource_names import require_card_resource
 from ..diagnosis.terms import Settings
@@ -37,6 +37,7 @@ def read_request(options: Mapping[str, Any], hostvars: Mapping[str, Any], warnin
     _check_launcher(options)
     known_good = [name.strip() for name in options["known_good"]]
     targets = _targets(options, known_good, hostvars)
+    warnings = [*warnings, *_unknown_models(targets, hostvars)]
     collective = Collective.from_options(options)
     baseline = _baseline(options["baseline"]) if options["baseline"] else None
     if baseline and baseline.warning:
@@ -103,6 +104,18 @@ def _target(name: str, hostvars: Mapping[str, Any], launcher: str) -> Target:
         serial=_text_of(variables, "npu_serial"),
         model=model if model and family_named(model) else None,  # the inventory plugin writes `unknown`
     )
+
+
+def _unknown_models(targets: Sequence[Target], hostvars: Mapping[str, Any]) -> list[str]:
+    ignored = set()
+    for target in targets:
+        if target.model is None and target.inventory_name in hostvars:
+            ignored.add(_text_of(hostvars[target.inventory_name], "npu_model") or "unknown")
+    choices = ", ".join(MODEL_NAMES)
+    return [
+        f"npu_model {name!r} is not known, and is ignored. Choose from: {choices}."
+        for name in sorted(ignored - {"unknown"})
+    ]
 
 
 def _text_of(variables: Mapping[str, Any], name: str) -> str | None:

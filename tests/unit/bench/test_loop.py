@@ -118,3 +118,11 @@ def test_a_head_node_ends_a_large_runs_ranks_a_few_hosts_at_a_time(tmp_path, mon
     monkeypatch.setattr(FakeLauncher, "head", lambda launcher: launcher.members["n0"])
     _, _, report = run_benchmark(tmp_path, 40, interfere=lose_the_first_run_over_all)
     assert (report["verdict"], [len(steps) for steps in calls if "sweep" in steps]) == ("fit", [32, 8])
+
+
+def test_a_model_that_we_do_not_know_gets_a_warning(tmp_path):
+    models = {"n0": "a22", "n1": "unknown", "n2": "a2"}
+    _, _, report = run_benchmark(tmp_path, hostvars={name: {"npu_model": model} for name, model in models.items()})
+    assert [warning.partition(" Choose")[0] for warning in report["warnings"]] == [
+        "npu_model 'a22' is not known, and is ignored."
+    ]
