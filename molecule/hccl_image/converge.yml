@@ -9,7 +9,7 @@
         name: npuops.ascend.hccl_image
       vars:
         hccl_image_name: "{{ lab.registry }}/{{ repository }}"
-        hccl_image_base: "{{ lab.infra.base_image }}"
+        hccl_image_base: "{{ lab.base_image }}"
         hccl_image_installer_dir: "{{ lab_dir | realpath }}/installers"
         hccl_image_work_dir: "{{ lab_dir | realpath }}/image"
       loop: "{{ repositories }}"

@@ -38,7 +38,7 @@ class ContainerLogs:
         return cls(top, storage.job, node, storage.perf_dir)
 
     def wired(self, spec: Mapping[str, Any]) -> dict[str, Any]:
-        """`spec` is a container's, as engine.spec describes it."""
+        """`spec` is a container's, as docker.spec describes it."""
         command = [spec["entrypoint"], *spec["command"]] if spec["entrypoint"] else spec["command"]
         if not command:
             raise InputError("shared_logs must wrap the container's command. Give command.")
