@@ -26,7 +26,7 @@ def measure_against_rival(lab, folder):
         wrapper.chmod(0o755)
     variables = {"hccl_bench_mpirun": TIMED_MPIRUN, "hccl_bench_report_dir": folder, "mpirun": TIMED_MPIRUN}
 
-    def outside_mpirun(playbook, outputs):
+    def outside_mpirun(playbook, outputs, measurements):
         started = time.monotonic()
         play = lab.run_playbook(playbook, variables={**variables, "report_dir": folder}, env=RIVAL_ENV)
         took = time.monotonic() - started
@@ -34,13 +34,13 @@ def measure_against_rival(lab, folder):
         spans = re.findall(
             r"inside mpirun ([\d.]+) ([\d.]+)", "".join(path.read_text() for path in folder.glob(outputs))
         )
-        assert len(spans) == 8, spans
+        assert len(spans) == measurements, spans
         return took - _covered([(float(began), float(ended)) for began, ended in spans])
 
     ours, rival = [], []
     for _ in range(REPEATS):
-        ours.append(outside_mpirun("playbooks/hccl_bench.yml", "latest/logs/*"))
-        rival.append(outside_mpirun(RIVAL / "hccl_bench.yml", "rival.json"))
+        ours.append(outside_mpirun("playbooks/hccl_bench.yml", "latest/logs/*", 9))  # with the exact check
+        rival.append(outside_mpirun(RIVAL / "hccl_bench.yml", "rival.json", 8))
     yield ratio_line("the main job on 4 nodes, time outside `mpirun`", ours, rival, 3)
 
 
