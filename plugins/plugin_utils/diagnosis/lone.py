@@ -39,7 +39,7 @@ def examine_lone_node(pairing: Pairing) -> None:
     state = pairing.state
     state.findings[:] = [one for one in state.findings if (one.node, one.kind) != (node.name, SLOW)]
     if len(with_sound) == 2 and len(again) == 1:
-        ((group, more),) = again.items()
+        group, more = next(iter(again.items()))
         card = with_sound[group]
         part, place = f"{node.name} NPU {card}", "inside the node"
         state.blame("npu", part, place, [*failures, *more], node=node.name, npu=card, where="inside")
