@@ -10,11 +10,11 @@ from ...module_utils.base.fields import dig
 from ...module_utils.base.task import Result
 from ...module_utils.base.text import name_list
 from ...module_utils.npu.hardware import ASCEND_950
-from ..diagnosis.diagnosis import Diagnosis, counters_of
+from ..diagnosis.diagnosis import Diagnosis
 from ..launchers.launcher import Launcher
 from ..launchers.volcano import VolcanoLauncher
 from ..model.findings import FIT, OpenQuestion
-from ..model.observations import timestamp
+from ..model.observations import counters_of, timestamp
 from ..model.trials import EXACT_TYPE
 from ..report.build import Report, RunInfo, build_report
 from ..report.files import render_files

@@ -11,7 +11,7 @@ from ...module_utils.kube.client import Client
 from ...module_utils.nodes.node import NpuNode
 from ...module_utils.nodes.quarantine import quarantine_limit
 from ...module_utils.workflows.nodes import change_nodes, read_nodes
-from ..model.findings import FIT, verdict_of
+from ..model.findings import revise_verdict
 from ..report.build import Report
 from .quarantine_plan import Quarantine, plan_quarantine
 
@@ -63,7 +63,7 @@ def doubt_kept_nodes(report: Report) -> None:
         summary = f"{name} was convicted earlier, and this run does not clear it. {why}"
         next_test = f"Test {name} again with what is missing."
         report["open_questions"].append({"summary": summary, "next_test": next_test, "nodes": [name], "evidence": []})
-    report["verdict"] = verdict_of(report["findings"], report["verdict"] != FIT or bool(report["open_questions"]))
+    revise_verdict(report)
 
 
 def _limit(nodes: Mapping[str, NpuNode], options: Mapping[str, Any]) -> int:

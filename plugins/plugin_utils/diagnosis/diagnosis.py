@@ -8,7 +8,7 @@ from typing import Any
 
 from ..model.findings import FIT, blamed_leaves, verdict_of
 from ..model.members import Member
-from ..model.observations import BUS_BANDWIDTH, NODE_FACTS, PORT_COUNTERS, Observation, Run
+from ..model.observations import BUS_BANDWIDTH, NODE_FACTS, PORT_COUNTERS, Counters, Observation, Run, counters_of
 from ..model.topology import Topology
 from ..model.trials import Trial
 from .definite import add_definite
@@ -16,8 +16,6 @@ from .exact import ExactCheck
 from .preflight import Preflight, leaf_from_lldp, run_preflight
 from .search import Search
 from .terms import Conclusion, Settings
-
-Counters = dict[int, Mapping[str, int]]  # by port
 
 
 class Diagnosis:
@@ -62,8 +60,9 @@ class Diagnosis:
         elif observation.metric == NODE_FACTS:
             _add_facts(self._members[observation.nodes[0]], observation.detail)
         elif observation.metric == PORT_COUNTERS:
-            if counters_of(observation.detail):
-                self.counters_after[observation.nodes[0]] = counters_of(observation.detail)
+            counters = counters_of(observation.detail)
+            if counters:
+                self.counters_after[observation.nodes[0]] = counters
         else:
             self.definite.append(replace(observation, logs=dict.fromkeys(observation.logs, "")))
 
@@ -86,10 +85,6 @@ class Diagnosis:
         doubts = conclusion.verdict != FIT or bool(conclusion.open_questions)
         conclusion.verdict = verdict_of(conclusion.findings, doubts)
         return conclusion
-
-
-def counters_of(ports: Any) -> Counters:
-    return {port["id"]: port["counters"] for port in ports or [] if port.get("counters")}
 
 
 def _add_facts(member: Member, seen: Mapping[str, Any]) -> None:

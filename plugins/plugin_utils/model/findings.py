@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Final, Literal
+from typing import Any, Final, Literal
 
 Verdict = Literal["fit", "unfit", "inconclusive"]
 FIT: Final = "fit"
@@ -58,3 +58,8 @@ def verdict_of(findings: Sequence[object], doubts: bool) -> Verdict:
     if findings:
         return UNFIT
     return INCONCLUSIVE if doubts else FIT
+
+
+def revise_verdict(report: dict[str, Any]) -> None:
+    """After findings or open questions were added to a finished report. It never improves."""
+    report["verdict"] = verdict_of(report["findings"], report["verdict"] != FIT or bool(report["open_questions"]))

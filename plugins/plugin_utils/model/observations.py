@@ -13,11 +13,16 @@ from .topology import Part
 from .trials import Trial
 
 Status = Literal["passed", "failed", "not_run"]
+Counters = dict[int, Mapping[str, int]]  # by port
 
 # Metrics that the diagnosis weighs against each other. Any other speaks for itself, by its status.
 BUS_BANDWIDTH: Final = "busbw"  # `detail` is a Run
 NODE_FACTS: Final = "facts"  # `detail` is what the NPU tools showed
 PORT_COUNTERS: Final = "port_counters"  # `detail` is a list of ports
+
+
+def counters_of(ports: Any) -> Counters:
+    return {port["id"]: port["counters"] for port in ports or [] if port.get("counters")}
 
 
 def timestamp() -> str:

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from ...module_utils.npu.collect import facts_script, parse_facts, ports_script, script_seconds, versions_script
 from ...module_utils.npu.host import Paths
 from ..model.members import Member
-from ..model.observations import NODE_FACTS, PORT_COUNTERS, Observation, Status
+from ..model.observations import NODE_FACTS, PORT_COUNTERS, Observation, Status, counters_of
 from ..model.topology import Part
 from ..model.trials import Reply, Script, Trial
 from .probe import Probe
@@ -53,4 +53,4 @@ def _has_unseen_facts(member: Member) -> bool:
 
 
 def _has_counters(member: Member) -> bool:
-    return any(port.get("counters") for port in member.facts.get("ports") or [])
+    return bool(counters_of(member.facts.get("ports")))

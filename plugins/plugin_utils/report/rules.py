@@ -9,7 +9,7 @@ from typing import Any, Literal
 
 from ...module_utils.base.errors import InputError, NpuOpsError
 from ...module_utils.base.expressions import HAS_JMESPATH, Expression
-from ..model.findings import CONFIG, FIT, verdict_of
+from ..model.findings import CONFIG, revise_verdict
 
 LONGEST_RULE = 2000
 
@@ -63,7 +63,7 @@ def apply_rules(report: dict[str, Any], rules: Sequence[Rule]) -> None:
             summary = f"The acceptance rule could not be checked: {rule.name}: {detail}"
             next_test = "Make the rule give true or false on this report.json, then run again."
             report["open_questions"].append({"summary": summary, "next_test": next_test, "nodes": [], "evidence": []})
-    report["verdict"] = verdict_of(report["findings"], report["verdict"] != FIT or bool(report["open_questions"]))
+    revise_verdict(report)
 
 
 def _evaluate(rule: Rule, report: Mapping[str, Any]) -> tuple[Literal["passed", "failed", "not_checked"], str]:
