@@ -230,7 +230,7 @@ class Coverage:
         for before, part in pairwise(parts):
             gap = topology.position[part.name] - topology.position[before.name]
             is_unplaced = topology.nodes[part.name].leaf_of(need.npus[0]) is None and part.kind != "pod_link"
-            if is_unplaced and (gap > NEXT_DOOR // 2 or (before.name, part.name) in self._evidence.crowded_pairs):
+            if is_unplaced and (gap > NEXT_DOOR // 2 or (before.name, part.name) in self._evidence.crowding.pairs):
                 runs.append([])
             runs[-1].append(part)
         return runs

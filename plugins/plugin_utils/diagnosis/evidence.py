@@ -11,8 +11,9 @@ from typing import Any
 from ..model.findings import CORRUPT, SLOW
 from ..model.observations import Observation
 from ..model.parts import Part
-from ..model.trials import AIMED, COLLECTIVE, CROSS_LEAF, LEAF, NEAR, PORT_TEST, Trial
+from ..model.trials import AIMED, COLLECTIVE, CROSS_LEAF, LEAF, PORT_TEST, Trial
 from .criteria import mark_for
+from .crowding import Crowding
 from .peers import Like, Sample, noise_of
 from .terms import Settings
 
@@ -20,8 +21,6 @@ from .terms import Settings
 _SLOW_FLUKES, RARE_FLUKES, _MOST_FLUKES = 0.02, 0.002, 0.15
 _WRONG_FLUKES, _FLUKES_OF_ONE_LOSS = 2e-4, 1e-3
 _BAND = 0.08  # losses this near each other count as alike
-_CROWD = 3  # slow flows of one pair, or pairs with such flows
-_MOST_CROWDED = 0.45  # of the pairs. In rack order, fewer than half can cross an uplink
 _SHAPE = ("model", "nodes", "npus", "path", "over", "halves", "lone")
 Source = tuple[str, str]  # a probe and a metric
 
@@ -44,10 +43,7 @@ class Evidence:
         self.by_shape: dict[object, Like] = {}
         self.dropped: dict[str, str] = {}
         self.blamed: set[Part] = set()  # their runs say nothing of how often sound hardware is slow
-        self.crowded_pairs: set[tuple[str, ...]] = set()
-        self.is_congested = False  # so many are crowded that a slow run between unplaced nodes proves nothing
-        self._has_seen_crowding = False  # more than flukes would give
-        self._unplaced_pairs: defaultdict[Like, set[tuple[str, ...]]] = defaultdict(set)
+        self.crowding = Crowding()
         self.fresh_symptoms: list[Sample] = []  # whoever has weighed them empties it
         self._flukes: dict[tuple[Source, bool], float] = {}
         self._first_samples: Counter[Source] = Counter()
@@ -74,8 +70,7 @@ class Evidence:
         like.add(sample)
         self._first_samples[source_of(observation)] += sample.is_first or bool(failure)
         self._unaimed += speed is not None and trial.purpose not in AIMED and trial.kind in (COLLECTIVE, PORT_TEST)
-        if trial.path == NEAR:
-            self._unplaced_pairs[like].add(trial.nodes)
+        self.crowding.add(sample)
         aspect = self.aspect_of(sample)
         for part in observation.parts:
             aspect.on[part].append(sample)
@@ -98,7 +93,7 @@ class Evidence:
     @property
     def needs_quiet(self) -> bool:
         """Crowding comes and goes, like the faults that a run with repeats looks for."""
-        return self.settings.depth.repeats > 1 and self._has_seen_crowding
+        return self.settings.depth.repeats > 1 and self.crowding.was_seen
 
     def fluke_rate(self, sample: Sample) -> float:
         """How often sound hardware gives a result as bad as a failed or slow run of this kind."""
@@ -132,15 +127,9 @@ class Evidence:
         self._count_flukes()
 
     def _find_crowding(self) -> None:
-        """Where leaves are unknown, two nodes whose ports are slow side by side may have an uplink between them."""
         slow = [one for aspect in self.aspects.values() for one in aspect.symptoms if one.may_be_crowded_out]
-        flows = Counter((one.like, one.trial.round, one.trial.nodes) for one in slow if one.trial.purpose == "port")
-        crowded = {(like, nodes) for (like, _round, nodes), count in flows.items() if count >= _CROWD}
-        self.crowded_pairs = {nodes for _like, nodes in crowded}
-        self._has_seen_crowding |= any(count > _CROWD for count in flows.values()) or len(crowded) > 1
-        for like, count in Counter(like for like, _nodes in crowded).items():
-            self.is_congested |= count >= _CROWD and count > _MOST_CROWDED * len(self._unplaced_pairs[like])
-        for sample in slow if self.is_congested else ():
+        self.crowding.find_in(slow)
+        for sample in slow if self.crowding.is_congested else ():
             sample.is_void = True
             del self.aspect_of(sample).symptoms[sample]
 

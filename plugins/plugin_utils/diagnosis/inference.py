@@ -18,6 +18,7 @@ from typing import NamedTuple
 
 from ..model.findings import SLOW, FaultKind
 from ..model.parts import Part
+from .crowding import slow_side_by_side
 from .evidence import Evidence, aspect_name
 from .peers import LEAST_ODDS, Sample, Traffic
 
@@ -367,8 +368,7 @@ class _Explanation:
 
     @cached_property
     def _crowds(self) -> Counter[tuple[int, tuple[str, ...]]]:
-        crowded = (sample.trial for sample in self._aspect.symptoms if sample.may_be_crowded_out)
-        return Counter((trial.round, trial.nodes) for trial in crowded)
+        return slow_side_by_side(self._aspect.symptoms)
 
 
 def _smaller(size: int) -> Callable[[Part], bool]:

@@ -10,6 +10,7 @@ import random
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
+from itertools import chain
 from statistics import mean, median, median_low
 
 from ..model.findings import SLOW
@@ -17,6 +18,7 @@ from ..model.observations import Observation
 from ..model.parts import Part
 from ..model.topology import Topology
 from ..model.trials import COLLECTIVE, Trial
+from .best_flows import BestFlows
 from .coverage import leaves_by_cards
 from .evidence import Evidence
 from .round import Round
@@ -25,7 +27,7 @@ LOADED, BEST_LOADED = "loaded", "best loaded"
 LOADED_ASPECTS = (LOADED, BEST_LOADED)
 _ROUNDS_A_PARTNER, _ROUNDS_A_CYCLE = 4, 12
 _LEAST_CYCLES, _MOST_CYCLES = 2, 5  # in one, a bad uplink may be lucky
-_FEW_FLOWS = 20  # the mean of more is sharp enough
+_FEW_FLOWS = 20  # among more, even a sound leaf may need many rounds to show an unhindered one
 _STEADY = 0.7  # the share of the rounds in which a flow must be unhindered, for the best flow to be a measure
 _MEAN_TOLERANCE = 0.25  # where the best flow is one, the mean has only to show a large loss of capacity
 Ports = dict[int, list[str]]  # nodes by card
@@ -46,10 +48,16 @@ class Loads:
         self._seen: defaultdict[object, dict[Uplinks, Meeting]] = defaultdict(dict)  # by conditions
         self._means: defaultdict[object, dict[int, list[float]]] = defaultdict(dict)  # and by the size of the leaf
         self._is_steady: dict[object, bool] = {}
+        self._best_flows: defaultdict[object, BestFlows] = defaultdict(lambda: BestFlows(tolerance))
+
+    @property
+    def is_complete(self) -> bool:
+        is_in_doubt = any(best_flows.is_in_doubt for best_flows in self._best_flows.values())
+        return self.cycles >= (_MOST_CYCLES if is_in_doubt else _LEAST_CYCLES)
 
     def fill(self, round_: Round, is_in_doubt: bool) -> None:
-        wanted = _MOST_CYCLES if is_in_doubt else _LEAST_CYCLES
-        if not self._waiting and (self._steps % _ROUNDS_A_CYCLE or self.cycles < wanted):
+        wants_a_cycle = self.cycles < _MOST_CYCLES if is_in_doubt else not self.is_complete
+        if not self._waiting and (self._steps % _ROUNDS_A_CYCLE or wants_a_cycle):
             self._waiting = self._next_step(round_)
             self._steps += bool(self._waiting)
             self.cycles = self.cycles if self._waiting else _MOST_CYCLES
@@ -78,11 +86,19 @@ class Loads:
             tolerance = max(self._tolerance, _MEAN_TOLERANCE * is_steady)
             means = _by_leaf(list(self._at_full_size(_measured(meetings, mean), self._means[conditions])))
             totals += [replace(one, metric="loaded_busbw", aspect=LOADED, tolerance=tolerance) for one in means]
-            if is_steady:
-                bests = _by_leaf(_measured(meetings, max))
-                totals += [replace(one, metric="best_loaded_busbw", aspect=BEST_LOADED) for one in bests]
+            bests = _by_leaf(_measured(meetings, max)) if is_steady else self._bests_so_far(conditions, meetings)
+            totals += [replace(one, metric="best_loaded_busbw", aspect=BEST_LOADED) for one in bests]
         self._seen.clear()
         return totals
+
+    def _bests_so_far(self, conditions: object, meetings: dict[Uplinks, Meeting]) -> list[Observation]:
+        for uplinks, meeting in meetings.items():
+            for flows in meeting.values():
+                self._best_flows[conditions].add(_total_of(uplinks, flows, max), self._size_of(uplinks))
+        return self._best_flows[conditions].totals()
+
+    def _size_of(self, uplinks: Uplinks) -> int:
+        return min(len(self._topology.under[part.name]) for part in uplinks)
 
     def _has_steady_best(self, meetings: Sequence[Meeting]) -> bool:
         """Whether the leaves that ever reach the highest speed do so in most rounds."""
@@ -98,7 +114,7 @@ class Loads:
         """All get the same load, but a leaf with fewer nodes may have an uplink that is smaller in proportion."""
         by_size: defaultdict[int, list[Observation]] = defaultdict(list)
         for total in totals:
-            by_size[min(len(self._topology.under[part.name]) for part in total.parts)].append(total)
+            by_size[self._size_of(total.parts)].append(total)
         # The better meetings of each size show how much smaller, if at all.
         for size, own in by_size.items():
             so_far.setdefault(size, []).extend(map(_speed_of, own))
@@ -131,9 +147,13 @@ class Loads:
 
 
 def spread_of_loads(evidence: Evidence) -> float:
-    """Of the sharpest measure that there is."""
-    noises = {like.first.aspect: like.noise for like in evidence.likes.values() if like.first.aspect in LOADED_ASPECTS}
-    return min(noises.values(), default=0.0)
+    """Of the hardware whose sharpest measure is the least sharp."""
+    sharpest: dict[object, float] = {}
+    for like in evidence.likes.values():
+        if like.first.aspect in LOADED_ASPECTS:
+            conditions = tuple(like.first.conditions.items())
+            sharpest[conditions] = min(like.noise, sharpest.get(conditions, like.noise))
+    return max(sharpest.values(), default=0.0)
 
 
 def _speed_of(flow: Observation) -> float:
@@ -147,12 +167,12 @@ def _is_complete(meeting: Meeting) -> bool:
 
 
 def _measured(meetings: dict[Uplinks, Meeting], measure: Callable[[list[float]], float]) -> list[Observation]:
-    totals = []
-    for uplinks, meeting in meetings.items():
-        flows = [flow for flows in meeting.values() for flow in flows]
-        total = replace(flows[-1], parts=uplinks, touched=(), logs={}, detail=None, shows=(SLOW,))
-        totals.append(replace(total, value=measure([_speed_of(flow) for flow in flows])))
-    return totals
+    return [_total_of(uplinks, list(chain(*meeting.values())), measure) for uplinks, meeting in meetings.items()]
+
+
+def _total_of(uplinks: Uplinks, flows: Sequence[Observation], measure: Callable[[list[float]], float]) -> Observation:
+    value = measure([_speed_of(flow) for flow in flows])
+    return replace(flows[-1], parts=uplinks, touched=(), logs={}, detail=None, shows=(SLOW,), value=value)
 
 
 def _by_leaf(totals: Sequence[Observation]) -> list[Observation]:

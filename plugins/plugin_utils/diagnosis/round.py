@@ -111,7 +111,7 @@ class Round:
         return True
 
     def _is_unplaced(self, trial: Trial) -> bool:
-        return len(trial.nodes) > 1 and self.topology.path_of(trial) == NEAR
+        return self.topology.lacks_leaves and self.topology.path_of(trial) == NEAR
 
     def _take_stretches(self, trial: Trial) -> bool:
         """Its uplinks are unknown, so a stretch of the inventory stands in for a leaf."""
@@ -182,7 +182,7 @@ class Round:
         return self.neighbours.met[self._in_order(names), npus]
 
     def were_crowded(self, name: str, other: str) -> bool:
-        return self._in_order((name, other)) in self.evidence.crowded_pairs
+        return self._in_order((name, other)) in self.evidence.crowding.pairs
 
     def _two_of_each_leaf(self, names: Iterable[str], npu: int) -> Iterator[str]:
         """Partners under one leaf cannot tell that leaf's uplink from the suspect's."""

@@ -253,7 +253,7 @@ class Search:
                     part.kind == "node" and not need.is_repeat
                 ):
                     conclusion.untested.setdefault(part.name, self._why_untested(part))
-        if self.evidence.is_congested and conclusion.untested:
+        if self.evidence.crowding.is_congested and conclusion.untested:
             text = tr("Most neighbours in the inventory slow each other, so no port could be judged slow.")
             conclusion.open_questions.append(OpenQuestion(text, tr("Give npu_leaf for every node, and test again.")))
         if first_passes_only or conclusion.findings:
@@ -261,16 +261,20 @@ class Search:
         if switches:
             text = tr("The uplink of {switches} was not tested.", switches=name_list(dict.fromkeys(switches)))
             conclusion.open_questions.append(OpenQuestion(text, tr("Test its nodes again, with those of a good leaf.")))
-        if self._is_out_of_time and self.settings.depth.repeats > 1 and (unrepeated or not self._loads.cycles):
-            text = tr(
-                "Depth {name} was not completed: {parts} lack repeats.",
-                name=self.settings.depth.name,
-                parts=counted(len(unrepeated), "part"),
-            )
+        if self._is_out_of_time and (text := self._what_the_depth_lacks(len(unrepeated))):
             conclusion.open_questions.append(OpenQuestion(text, tr("Run it again with a larger time_budget.")))
 
+    def _what_the_depth_lacks(self, unrepeated: int) -> str:
+        depth = self.settings.depth
+        if depth.repeats > 1 and unrepeated:
+            parts = counted(unrepeated, "part")
+            return tr("Depth {name} was not completed: {parts} lack repeats.", name=depth.name, parts=parts)
+        if depth.loads_uplinks and not self._loads.is_complete:
+            return tr("Depth {name} was not completed: the uplinks lack tests under load.", name=depth.name)
+        return ""
+
     def _why_untested(self, part: Part) -> str:
-        if self.evidence.is_congested and part.kind in ("port", "ports"):
+        if self.evidence.crowding.is_congested and part.kind in ("port", "ports"):
             return tr("Its ports were slow, but may only have shared an uplink with other tests.")
         if part.name in self._not_run:
             return tr("Its test did not run: {reason}", reason=reason_of(self._not_run[part.name]))

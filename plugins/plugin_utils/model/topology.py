@@ -38,6 +38,7 @@ class Topology:
             self.pools.setdefault((node.model, node.npus), []).append(node.name)
             for leaf in dict.fromkeys(filter(None, map(node.leaf_of, node.npus))):
                 self.under.setdefault(leaf, []).append(node.name)
+        self.lacks_leaves = any(node.leaf_of(npu) is None for node in given for npu in node.npus)
         # A large run asks for the same ones a million times, and its observations then share their parts.
         self.inside = cache(self._inside)
         self.leaves_of = cache(self._leaves_of)

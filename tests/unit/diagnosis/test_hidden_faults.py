@@ -238,3 +238,16 @@ def test_where_most_neighbours_slow_each_other_the_report_asks_for_the_leaves():
     conclusion = run_search(cluster).conclusion()
     assert (cluster.fabric.faults, conclusion.verdict, conclusion.findings) == ([], "inconclusive", [])
     assert "Give npu_leaf for every node, and test again." in [one.next_test for one in conclusion.open_questions]
+
+
+def test_a_loss_under_load_that_luck_hides_in_the_mean_shows_in_the_best_flow():
+    cluster = draw_cluster(30_096, Conditions(nodes=(8, 128), faults="loaded_uplink", healthy_share=0))
+    assert places(run_search(cluster, AT_DEEP).conclusion()) == {(cluster.fabric.faults[0].leaf, None, "uplink")}
+
+
+def test_a_budget_that_ends_before_the_second_cycle_of_loads_is_over_rules_out_fit():
+    whole = run_search(make_cluster(12, per_leaf=4), AT_DEEP)
+    last_load = max(trial.round for trial in trials_of(whole) if trial.load)
+    conclusion = run_search(make_cluster(12, per_leaf=4), AT_DEEP, most_rounds=last_load - 1).conclusion()
+    assert (whole.conclusion().verdict, conclusion.verdict) == ("fit", "inconclusive")
+    assert any("lack tests under load" in one.summary for one in conclusion.open_questions)
