@@ -82,6 +82,7 @@ class Like:
     fair: dict[object, list[float]] = field(default_factory=dict)  # speeds by group
     aimed: dict[object, list[float]] = field(default_factory=dict)
     unplaced: dict[object, list[float]] = field(default_factory=dict)
+    crowded: set[object] = field(default_factory=set)  # groups that only ran beside our other flows on an uplink
     fair_speeds: list[float] = field(default_factory=list)
     level: float | None = None
     noise: float = _ASSUMED_NOISE
@@ -106,6 +107,10 @@ class Like:
             self.fair_speeds.append(sample.speed)
         key = observation.parts or sample.trial.nodes
         sample.is_first = not is_aimed and key not in groups
+        if not sample.trial.is_crowded:
+            self.crowded.discard(key)
+        elif key not in groups:
+            self.crowded.add(key)
         if key in groups or len(groups) < _MOST_GROUPS:
             speeds = groups.setdefault(key, [])
             speeds += [sample.speed] * (len(speeds) < 5)
@@ -130,9 +135,11 @@ class Like:
     def find_level(self, noise: float) -> None:
         """The middle of the fastest cluster of groups. Faults only slow things down, so most groups may be bad."""
         groups = self.fair or self.unplaced
-        if 0 < len(groups) < 3:
-            groups = {**self.aimed, **groups}
-        speeds = sorted(map(median_high, groups.values()), reverse=True)
+        if 0 < len(groups) < 3:  # these few may be flukes, until they have been repeated
+            repeated = {key: [*own, *self.aimed.get(key, ())] for key, own in groups.items()}
+            groups = {**(self.aimed or self.unplaced), **repeated}
+        held_back = {key for key in self.crowded if key in groups and self._is_slower_than_nearer(max(groups[key]))}
+        speeds = sorted((median_high(own) for key, own in groups.items() if key not in held_back), reverse=True)
         self.groups = len(speeds) + len(self.unplaced) * bool(self.fair)
         if not speeds:
             return
@@ -158,7 +165,11 @@ class Like:
             # A node is not its own peer. Runs may be slower between leaves, but one that is as fast is a pass.
             near_odds = min(1.0, self.nearer._odds(sample.speed))
             sample.odds = max(sample.odds, near_odds) if self.is_compared else near_odds
-        sample.is_void |= sample.trial.is_crowded and sample.is_slow
+        if sample.trial.is_crowded:  # crowded flows can all be slow alike, and so hide a slow port
+            sample.is_void |= sample.is_slow or self._is_slower_than_nearer(sample.speed)
+
+    def _is_slower_than_nearer(self, speed: float) -> bool:
+        return self.nearer is not None and self.nearer.is_compared and self.nearer._odds(speed) > _SYMPTOM_ODDS
 
     def chance_under_floor(self) -> float:
         """For a sound part's run. A mark just under the usual speed needs many runs to convict."""

@@ -58,8 +58,12 @@ class Search:
         self._retested: Counter[object] = Counter()  # rounds, by a doubt's first symptom
         self._stuck: set[Sample] = set()
         self._not_run: dict[str, Sample] = {}  # each node's last
-        self._is_out_of_time = False
+        self._left_undone: list[Trial] = []  # the round for which there was no time
         self._exact_rounds = 0
+
+    @property
+    def _is_out_of_time(self) -> bool:
+        return bool(self._left_undone)
 
     def observe(self, observation: Observation) -> None:
         trial = observation.trial
@@ -87,7 +91,7 @@ class Search:
             round_ = self._next_round()
         if not round_.planned and self.settings.depth.is_thorough:
             self._add_last_tests(round_)
-        self._is_out_of_time = bool(round_.planned) and not has_time
+        self._left_undone = [] if has_time else round_.planned
         if self._is_out_of_time or not round_.planned:
             return []
         self.rounds += 1
@@ -269,7 +273,7 @@ class Search:
         if depth.repeats > 1 and unrepeated:
             parts = counted(unrepeated, "part")
             return tr("Depth {name} was not completed: {parts} lack repeats.", name=depth.name, parts=parts)
-        if depth.loads_uplinks and not self._loads.is_complete:
+        if depth.loads_uplinks and (not self._loads.is_complete or any(trial.load for trial in self._left_undone)):
             return tr("Depth {name} was not completed: the uplinks lack tests under load.", name=depth.name)
         return ""
 

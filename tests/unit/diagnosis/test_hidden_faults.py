@@ -245,9 +245,16 @@ def test_a_loss_under_load_that_luck_hides_in_the_mean_shows_in_the_best_flow():
     assert places(run_search(cluster, AT_DEEP).conclusion()) == {(cluster.fabric.faults[0].leaf, None, "uplink")}
 
 
-def test_a_budget_that_ends_before_the_second_cycle_of_loads_is_over_rules_out_fit():
+@pytest.mark.parametrize("missing", [1, 12])
+def test_a_budget_that_ends_before_the_second_cycle_of_loads_is_over_rules_out_fit(missing):
     whole = run_search(make_cluster(12, per_leaf=4), AT_DEEP)
     last_load = max(trial.round for trial in trials_of(whole) if trial.load)
-    conclusion = run_search(make_cluster(12, per_leaf=4), AT_DEEP, most_rounds=last_load - 1).conclusion()
+    conclusion = run_search(make_cluster(12, per_leaf=4), AT_DEEP, most_rounds=last_load - missing).conclusion()
     assert (whole.conclusion().verdict, conclusion.verdict) == ("fit", "inconclusive")
     assert any("lack tests under load" in one.summary for one in conclusion.open_questions)
+
+
+def test_neither_crowding_nor_a_fluke_on_the_only_uplink_hides_the_slow_port_of_a_lone_node():
+    cluster = draw_cluster(30_007, Conditions(nodes=(8, 128), lone_node=True))
+    conclusion = run_search(cluster).conclusion()
+    assert (places(conclusion), conclusion.warnings) == ({("node-0008", 13, "port")}, [])
