@@ -37,7 +37,7 @@ class CallbackModule(DefaultCallback):
         self._failures: list[str] = []  # of the cluster, kept for the end
         self._has_failed_host = False
         self._has_verdict = False
-        self._ending: list[str] = []  # of a routine check, after which the nodes' health is still published
+        self._ending: list[str] = []  # of a routine check or a repair's test, after which health is still published
 
     def v2_runner_on_ok(self, result: Any) -> None:
         self._keep_ending(result)

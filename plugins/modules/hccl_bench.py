@@ -225,7 +225,7 @@ next_command:
   type: str
 ending:
   description: The last lines that the callback C(npuops.ascend.cluster) prints. They give the next command.
-  returned: when the run started or a routine check ended, unless it is the test of a repair
+  returned: when the run started or a routine check ended
   type: list
   elements: str
 faulty_nodes:

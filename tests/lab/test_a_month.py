@@ -93,6 +93,7 @@ def test_a_month(lab, tmp_path):
         month.leave_idle(1, 2, 3)
         play = operator.run("repair_check", "--limit=node-2")
         assert play.rc != 0 and "Not released: node-2" in play.output and taints_of(lab, "node-2"), play.output
+        assert "Next: after the repair, ansible-playbook npuops.ascend.repair_check" in play.output
         assert month.night(2) == month.night(2) == set()
 
         month.port_runs_at(1)

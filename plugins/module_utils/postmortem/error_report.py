@@ -26,7 +26,7 @@ _OWN_UNDER_A_TIME_OUT = ("EL0001", "EZ1001")
 class ErrorReport:
     def __init__(self, prefix: str, position: int, first_line: str) -> None:
         self.prefix, self.position, self.last_position = prefix, position, position
-        self.is_in_frames = self.is_chained = self.has_traceback = self.has_exception = self.is_aside = False
+        self.is_in_frames = self.is_chained = self.has_exception = self.is_aside = False
         self.has_marker = False  # torch_npu's line with the pid
         self._tells_of_waiting = False  # in words, and not only by a return code
         self._first_line = first_line
@@ -40,7 +40,7 @@ class ErrorReport:
         self._origin: tuple[str, str] | None = None  # the exception that began it, and its last frame
 
     def begin_traceback(self) -> None:
-        self.is_in_frames, self.has_traceback, self.is_chained = True, True, False
+        self.is_in_frames, self.is_chained = True, False
 
     def add_frame(self, message: str) -> None:
         self._last_frame = message if 'File "' in message else f"{self._last_frame[:_LONGEST_FRAME]}\n{message}"

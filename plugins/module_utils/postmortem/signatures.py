@@ -189,7 +189,7 @@ _cause(
     phrase=r"(insufficient|out of|unable to allocate) shared memory|(by signal|python error): bus error"
     r"|unable to write to file </torch_",
 )
-HOST_MEMORY = _cause(
+_cause(
     "host_out_of_memory",
     LESS_HOST_MEMORY,
     "EE1013 EH0010 EK020[12]",

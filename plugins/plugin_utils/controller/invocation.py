@@ -5,6 +5,7 @@ from __future__ import annotations
 import getpass
 import os
 import re
+import shlex
 import socket
 from pathlib import Path
 
@@ -23,6 +24,14 @@ def repeatable_arguments() -> list[str]:
     for given in filter(_SHOWN.fullmatch, context.CLIARGS.get("extra_vars") or ()):
         arguments += ["-e", given]
     return arguments + ["--become"] * bool(context.CLIARGS.get("become"))
+
+
+def playbook_command(playbook: str, *more: str) -> str:
+    return shlex.join(["ansible-playbook", f"npuops.ascend.{playbook}", *repeatable_arguments(), *more])
+
+
+def command_to_open(report: str) -> str:
+    return shlex.join(["xdg-open", str(Path(report).with_suffix(".html"))])
 
 
 def who_runs_it() -> str:

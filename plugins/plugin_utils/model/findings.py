@@ -53,10 +53,6 @@ class OpenQuestion:
     evidence: tuple[str, ...] = ()
 
 
-def blamed_leaves(findings: Sequence[Finding]) -> set[str | None]:
-    return {finding.leaf for finding in findings if finding.scope == "leaf"}
-
-
 def verdict_of(findings: Sequence[object], doubts: bool) -> Verdict:
     """Every verdict comes from here. A doubt is anything that was given and could not be used or decided."""
     if findings:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -12,12 +12,13 @@ from ...module_utils.base.ownership import new_run_id
 from ...module_utils.base.task import Result, Task
 from ...module_utils.base.text import name_list
 from ..bench.request import read_request
+from ..controller.invocation import command_to_open, playbook_command
 from ..history.index import open_history
 from ..history.states import PROBATION_DAYS, QUARANTINED, SUSPECT, NodeState
 from ..model.findings import FAULTY
 from ..model.members import Member
 from .choice import choose_partners
-from .site import Site, harmless_options, history_reference, run_on_idle_nodes
+from .site import Ending, Site, harmless_options, history_reference, run_on_idle_nodes
 from .survey import Survey, survey_nodes
 
 _MOST_PARTNERS_ASKED = 64
@@ -43,7 +44,7 @@ def repair_check(task: Task, site: Site) -> Result:
     options["quarantine"] = options["quarantine"] or list(dict.fromkeys(marks))
     options["hosts"] = [member.target.inventory_name for member in (*repaired, *partners)]
     ending = run_on_idle_nodes(task, site, options, names, reference, folder / new_run_id())
-    return ending.result if task.check_mode else _concluded(task, ending.result, folder, names)
+    return ending.result if task.check_mode else _concluded(task, ending, folder, repaired)
 
 
 def _repaired(survey: Survey, options: Mapping[str, Any], past: Mapping[str, NodeState], now: float) -> list[Member]:
@@ -90,11 +91,12 @@ def _good_nodes(
     return [member for name, member in survey.members.items() if name not in unusable and not member.left_out]
 
 
-def _concluded(task: Task, result: Result, folder: Path, names: list[str]) -> Result:
+def _concluded(task: Task, ending: Ending, folder: Path, repaired: Sequence[Member]) -> Result:
     with open_history(folder) as history:
-        kept = [name for name in names if history.node(name).state(history.now) in (QUARANTINED, FAULTY)]
+        kept = [one for one in repaired if history.node(one.name).state(history.now) in (QUARANTINED, FAULTY)]
+    result = {**ending.result, "ending": [tr("Next: {advice}", advice=next_after_repair(ending, kept))]}
     if kept:
-        told = tr("Not released: {nodes}.", nodes=name_list(kept))
+        told = tr("Not released: {nodes}.", nodes=name_list(one.name for one in kept))
         if not result["failed"]:
             told += tr(
                 " The run did not repeat the test that convicted it. Test it when a node under its leaf is idle."
@@ -105,8 +107,17 @@ def _concluded(task: Task, result: Result, folder: Path, names: list[str]) -> Re
         task.progress(
             tr(
                 "{nodes} passed. A released node is checked first for {days} days.",
-                nodes=name_list(names),
+                nodes=name_list(one.name for one in repaired),
                 days=PROBATION_DAYS,
             )
         )
     return result
+
+
+def next_after_repair(ending: Ending, kept: Sequence[Member]) -> str:
+    if not kept:
+        return command_to_open(ending.result["report"])
+    again = playbook_command("repair_check", "--limit", ",".join(one.target.inventory_name for one in kept))
+    blamed = {finding.get("node") for finding in ending.report["findings"]} if ending.report else set()
+    is_still_faulty = any(one.name in blamed for one in kept)
+    return tr("after the repair, {command}", command=again) if is_still_faulty else again

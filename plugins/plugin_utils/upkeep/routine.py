@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import re
-import shlex
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
@@ -16,7 +15,7 @@ from ...module_utils.base.ownership import new_run_id
 from ...module_utils.base.task import Result, Task
 from ...module_utils.base.text import counted, name_list
 from ..bench.request import Request, read_request
-from ..controller.invocation import repeatable_arguments
+from ..controller.invocation import command_to_open, playbook_command
 from ..history.folder import write_note, writing
 from ..history.index import open_history
 from ..history.records import COULD_NOT_TELL, FOUND_FAULT, GAVE_WAY, NOTHING_IDLE, PASSED, ROUTINE
@@ -141,12 +140,12 @@ class _RoutineCheck:
 def last_lines(outcome: str, faulty_hosts: Sequence[str], report: str | None) -> list[str]:
     """Never the benchmark's own next command, which may load the whole cluster."""
     if faulty_hosts:
-        words = ["ansible-playbook", "npuops.ascend.repair_check", *repeatable_arguments()]
-        advice = tr("after the repair, {command}", command=shlex.join([*words, "--limit", ",".join(faulty_hosts)]))
+        command = playbook_command("repair_check", "--limit", ",".join(faulty_hosts))
+        advice = tr("after the repair, {command}", command=command)
     elif report and outcome not in (NOTHING_IDLE, GAVE_WAY):
-        advice = shlex.join(["xdg-open", str(Path(report).with_suffix(".html"))])
+        advice = command_to_open(report)
     else:
-        advice = shlex.join(["ansible-playbook", "npuops.ascend.routine_check", *repeatable_arguments()])
+        advice = playbook_command("routine_check")
     return [tr(_VERDICTS[outcome]), tr("Next: {advice}", advice=advice)]
 
 

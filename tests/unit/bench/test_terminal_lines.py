@@ -6,8 +6,10 @@ import pytest
 
 from ansible_collections.npuops.ascend.plugins.callback.cluster import CallbackModule, DefaultCallback
 from ansible_collections.npuops.ascend.plugins.module_utils.base.errors import InputError
+from ansible_collections.npuops.ascend.plugins.module_utils.base.ownership import new_run_id
 from ansible_collections.npuops.ascend.plugins.plugin_utils.controller.role_terms import RoleTerms
 from ansible_collections.npuops.ascend.plugins.plugin_utils.launchers.volcano import require_nodes_exist
+from ansible_collections.npuops.ascend.plugins.plugin_utils.upkeep.repair import repair_check
 from ansible_collections.npuops.ascend.plugins.plugin_utils.upkeep.routine import last_lines, routine_check
 from ansible_collections.npuops.ascend.plugins.plugin_utils.upkeep.site import Site
 from tests.support.fake_launcher import FakeLauncher, request_for
@@ -51,6 +53,24 @@ def test_a_routine_check_that_finds_a_fault_ends_on_its_repair(tmp_path):
     task, _request = request_for(tmp_path, hosts=["n0", "n1", "n2"], mode="routine")
     result = routine_check(task, Site({}, [], launcher, dict))
     assert result["failed"] and result["ending"][-1].endswith("repair_check --limit n1")
+
+
+def test_the_test_of_a_repair_ends_on_another_repair_or_on_its_report(tmp_path):
+    def site_with(*faults):
+        def launcher(task, spec):
+            made = FakeLauncher(SimpleNamespace(spec=spec), task, list(faults), None)
+            made.run_id = new_run_id()
+            return made
+
+        return Site({}, [], launcher, dict)
+
+    fault, hosts = {"kind": "dead", "node": "n1", "npu": 3}, ["n0", "n1", "n2"]
+    routine_check(request_for(tmp_path, hosts=hosts, mode="routine")[0], site_with(fault))
+    task, _request = request_for(tmp_path, hosts=hosts, mode="repair", known_good=["n0", "n2"])
+    kept, released = repair_check(task, site_with(fault)), repair_check(task, site_with())
+    assert kept["failed"] and not released["failed"]
+    assert kept["ending"] == ["Next: after the repair, ansible-playbook npuops.ascend.repair_check --limit n1"]
+    assert released["ending"] == [f"Next: xdg-open {released['report'].removesuffix('.json')}.html"]
 
 
 def test_a_routine_checks_ending_comes_after_the_later_tasks_and_the_recap(monkeypatch):
