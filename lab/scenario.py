@@ -27,10 +27,11 @@ def destroy(instance: Instance) -> None:
         startup.down(instance)
 
 
-def add_pool(lab: Lab, model: str, npus: int, pool: str, count: int) -> None:
+def add_pool(lab: Lab, model: str, npus: int, pool: str, count: int, super_pod: int | None) -> None:
     """Nodes <pool>-1 and so on, under MindCluster's Volcano and its components."""
     missing = [name for name in (f"{pool}-{number + 1}" for number in range(count)) if name not in lab.nodes]
-    lab.add_nodes(missing, model=model, npus=npus, labels={"workerselector": "dls-worker-node", "pool": pool})
+    labels = {"workerselector": "dls-worker-node", "pool": pool}
+    lab.add_nodes(missing, model=model, npus=npus, super_pod=super_pod, labels=labels)
     lab.configure(volcano="mindcluster", components=True)
 
 
@@ -42,10 +43,11 @@ def main() -> None:
     pool = commands.add_parser("add-pool")
     for name, kind in (("pool", str), ("count", int), ("model", str), ("npus", int)):
         pool.add_argument(name, type=kind)
+    pool.add_argument("--super-pod", type=int)
     given = parser.parse_args()
     try:
         if given.command == "add-pool":
-            add_pool(Lab(chosen_folder()), given.model, given.npus, given.pool, given.count)
+            add_pool(Lab(chosen_folder()), given.model, given.npus, given.pool, given.count, given.super_pod)
         else:
             (create if given.command == "create" else destroy)(Instance(chosen_folder()))
     except LabError as error:

@@ -5,7 +5,7 @@
   tasks:
     - name: Add MindCluster and full-sized nodes
       ansible.builtin.include_tasks: ../common/tasks/lab.yml
-      loop: [add-pool full 2 a2 8, add-pool super 3 a3 16]
+      loop: [add-pool full 2 a2 8, add-pool super 3 a3 16 --super-pod 0]
       loop_control:
         loop_var: lab_command
 

@@ -18,7 +18,7 @@ def molecule_test(scenario, lab_folder):
     done = subprocess.run(
         command, cwd=PROJECT, env=environment, stdin=subprocess.DEVNULL, capture_output=True, text=True
     )
-    assert done.returncode == 0, done.stdout[-6000:] + done.stderr[-2000:]
+    assert done.returncode == 0, done.stdout + done.stderr  # the failed task comes before the clean-up
 
 
 @pytest.mark.parametrize(
