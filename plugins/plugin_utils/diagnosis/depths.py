@@ -27,7 +27,7 @@ STANDARD = Depth("standard", is_thorough=True, usual_rounds=8)
 DEEP = Depth(
     "deep",
     is_thorough=True,
-    usual_rounds=110,
+    usual_rounds=120,
     repeats=12,
     spine_flows=56,
     loads_uplinks=True,
