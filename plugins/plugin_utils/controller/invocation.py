@@ -30,10 +30,6 @@ def playbook_command(playbook: str, *more: str) -> str:
     return shlex.join(["ansible-playbook", f"npuops.ascend.{playbook}", *repeatable_arguments(), *more])
 
 
-def command_to_open(report: str) -> str:
-    return shlex.join(["xdg-open", str(Path(report).with_suffix(".html"))])
-
-
 def who_runs_it() -> str:
     try:
         return f"{getpass.getuser()}@{socket.gethostname()}"

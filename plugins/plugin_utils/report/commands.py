@@ -5,6 +5,7 @@ from __future__ import annotations
 import shlex
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any
 
 from ..model.findings import FAULTY, FIT, HEALTHY, UNTESTED
@@ -28,11 +29,15 @@ def add_commands(report: dict[str, Any], invocation: Invocation, page: str) -> N
     doubted = {name for question in report["open_questions"] for name in question["nodes"]}
     names = [name for name, node in report["nodes"].items() if node["status"] in (FAULTY, UNTESTED) or name in doubted]
     if report["verdict"] == FIT:
-        report["next_command"] = shlex.join(["xdg-open", page])
+        report["next_command"] = command_to_open(page)
     else:
         is_of_nodes = all(finding.get("node") for finding in report["findings"])
         is_intermittent = any(finding.get("intermittent") for finding in report["findings"])
         report["next_command"] = _retest(report, invocation, names if is_of_nodes else [], is_intermittent)
+
+
+def command_to_open(report: str) -> str:
+    return shlex.join(["xdg-open", str(Path(report).with_suffix(".html"))])
 
 
 def _retest(report: Data, invocation: Invocation, names: Sequence[str], is_intermittent: bool) -> str:

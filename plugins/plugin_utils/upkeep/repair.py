@@ -12,11 +12,12 @@ from ...module_utils.base.ownership import new_run_id
 from ...module_utils.base.task import Result, Task
 from ...module_utils.base.text import name_list
 from ..bench.request import read_request
-from ..controller.invocation import command_to_open, playbook_command
+from ..controller.invocation import playbook_command
 from ..history.index import open_history
 from ..history.states import PROBATION_DAYS, QUARANTINED, SUSPECT, NodeState
 from ..model.findings import FAULTY
 from ..model.members import Member
+from ..report.commands import command_to_open
 from .choice import choose_partners
 from .site import Ending, Site, harmless_options, history_reference, run_on_idle_nodes
 from .survey import Survey, survey_nodes
@@ -94,7 +95,7 @@ def _good_nodes(
 def _concluded(task: Task, ending: Ending, folder: Path, repaired: Sequence[Member]) -> Result:
     with open_history(folder) as history:
         kept = [one for one in repaired if history.node(one.name).state(history.now) in (QUARANTINED, FAULTY)]
-    result = {**ending.result, "ending": [tr("Next: {advice}", advice=next_after_repair(ending, kept))]}
+    result = {**ending.result, "ending": [tr("Next: {advice}", advice=_next_after_repair(ending, kept))]}
     if kept:
         told = tr("Not released: {nodes}.", nodes=name_list(one.name for one in kept))
         if not result["failed"]:
@@ -114,7 +115,7 @@ def _concluded(task: Task, ending: Ending, folder: Path, repaired: Sequence[Memb
     return result
 
 
-def next_after_repair(ending: Ending, kept: Sequence[Member]) -> str:
+def _next_after_repair(ending: Ending, kept: Sequence[Member]) -> str:
     if not kept:
         return command_to_open(ending.result["report"])
     again = playbook_command("repair_check", "--limit", ",".join(one.target.inventory_name for one in kept))

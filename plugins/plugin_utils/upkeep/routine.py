@@ -15,7 +15,7 @@ from ...module_utils.base.ownership import new_run_id
 from ...module_utils.base.task import Result, Task
 from ...module_utils.base.text import counted, name_list
 from ..bench.request import Request, read_request
-from ..controller.invocation import command_to_open, playbook_command
+from ..controller.invocation import playbook_command
 from ..history.folder import write_note, writing
 from ..history.index import open_history
 from ..history.records import COULD_NOT_TELL, FOUND_FAULT, GAVE_WAY, NOTHING_IDLE, PASSED, ROUTINE
@@ -24,6 +24,7 @@ from ..history.times import age_text, stamp_of
 from ..history.watch_list import watch_list
 from ..model.findings import FIT, UNTESTED
 from ..report.build import Report
+from ..report.commands import command_to_open
 from ..report.hardware import hardware_of
 from ..report.ports import NOT_TESTED
 from ..report.wording import one_line
