@@ -1,12 +1,12 @@
 """What a run tells the operator before and after its tests: a wrong name, and the next command."""
 
+from itertools import count
 from types import SimpleNamespace
 
 import pytest
 
 from ansible_collections.npuops.ascend.plugins.callback.cluster import CallbackModule, DefaultCallback
 from ansible_collections.npuops.ascend.plugins.module_utils.base.errors import InputError
-from ansible_collections.npuops.ascend.plugins.module_utils.base.ownership import new_run_id
 from ansible_collections.npuops.ascend.plugins.plugin_utils.controller.role_terms import RoleTerms
 from ansible_collections.npuops.ascend.plugins.plugin_utils.launchers.volcano import require_nodes_exist
 from ansible_collections.npuops.ascend.plugins.plugin_utils.upkeep.repair import repair_check
@@ -56,10 +56,12 @@ def test_a_routine_check_that_finds_a_fault_ends_on_its_repair(tmp_path):
 
 
 def test_the_test_of_a_repair_ends_on_another_repair_or_on_its_report(tmp_path):
+    numbers = count()  # runs of the same second are ordered by their ids
+
     def site_with(*faults):
         def launcher(task, spec):
             made = FakeLauncher(SimpleNamespace(spec=spec), task, list(faults), None)
-            made.run_id = new_run_id()
+            made.run_id = f"20260102-030405-{next(numbers):06}"
             return made
 
         return Site({}, [], launcher, dict)
