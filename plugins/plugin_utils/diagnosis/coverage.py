@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import random
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import islice, pairwise, product
@@ -44,7 +44,7 @@ class Coverage:
         self._evidence, self._neighbours, self._topology = evidence, neighbours, neighbours.topology
         self.has_run: set[str] = set()  # alone, whatever the result
         self._unpaired: list[tuple[Need, Part]] = []
-        self._tried: set[Trial] = set()
+        self._tried: defaultdict[str, set[Cards]] = defaultdict(set)  # groups beside a bad card
         self.needs = list(self._needs())
         self.reconsider()
 
@@ -64,16 +64,16 @@ class Coverage:
         """All nodes take the same step at the same time, as far as they can, so that each finds a partner."""
         self._unpaired = []
         self._check_other_ports(round_.blamed)
-        turns = sorted({need.turn for need in self.needs if need.pending and need.turn is not None}) or [0]
-        for need in sorted(self.needs, key=lambda need: _place_of(need, turns[round_.number % len(turns)])):
-            if need.pending:
-                need.pending = [part for part in need.pending if self.passes(need, part) < need.times]
+        needs = [need for need in self.needs if need.pending]
+        turns = sorted({need.turn for need in needs if need.turn is not None}) or [0]
+        for need in sorted(needs, key=lambda need: _place_of(need, turns[round_.number % len(turns)])):
+            need.pending = [part for part in need.pending if self.passes(need, part) < need.times]
             if need.pending and (need.is_repeat or need.collective):
                 self._find_partners(round_)
             if need.pending:
                 need.fill(round_, need)
         self._find_partners(round_)
-        for name in {part.name for part in round_.blamed if part.kind == "card"}:
+        for name in sorted({part.name for part in round_.blamed if part.kind == "card"}):
             self._fill_other_cards(round_, name)
 
     def _check_other_ports(self, blamed: set[Part]) -> None:
@@ -92,7 +92,7 @@ class Coverage:
         if part.kind == "link" and len(self._topology.pool_of(part.name)) == 1:
             # A run with no peer says nothing of speed.
             return sum(sample.is_good and sample.trial.npus == need.npus for sample in aspect.on.get(part, ()))
-        passes = aspect.passes[part] - need.passed_before[part]
+        passes = aspect.passes.get(part, 0) - need.passed_before.get(part, 0)
         if part.kind == "ports" and not passes and not need.passed_before[part]:
             # Its only partners may be under other leaves. Flows then share paths, so only a mark can fail the run.
             samples = (*aspect.on.get(part, ()), *aspect.touching.get(part, ()))
@@ -190,30 +190,33 @@ class Coverage:
         for part in self._wanting(round_, need):
             npus, is_first = self._topology.nodes[part.name].npus, not self.passes(need, part)
             trial = Trial("", 0, (part.name,), npus, sweep=is_first, collective=need.collective)
-            if round_.is_free(part.name, npus) and _is_clear(round_, trial):
+            if round_.is_free(part.name, npus) and round_.avoids_trouble(trial):
                 need.tries[part] += round_.add(trial)
 
     def _fill_links(self, round_: Round, need: Need) -> None:
         for part in self._wanting(round_, need):
             trial = Trial("", 0, (part.name,), need.npus, "links")
-            if part.name in self.has_run and round_.is_free(part.name, need.npus) and _is_clear(round_, trial):
+            if part.name in self.has_run and round_.is_free(part.name, need.npus) and round_.avoids_trouble(trial):
                 need.tries[part] += round_.add(trial)
 
     def _fill_other_cards(self, round_: Round, name: str) -> None:
         """One bad card must not hide a second."""
         passes, cards = self._evidence.aspects[MAIN].passes, self._topology.nodes[name].npus
         wanting = {part for npu in cards if not passes[part := Part("card", name, (npu,))]} - round_.troubled
+        tried = self._tried[name]
         for group in self._topology.layout(name).groups if wanting else ():
             trial, parts = Trial("", 0, (name,), group, "cards"), self._topology.inside(name, group).parts
-            is_telling = not wanting.isdisjoint(parts) and trial not in self._tried and _is_clear(round_, trial)
-            if is_telling and sum(one.nodes == (name,) for one in self._tried) < 2 * ATTEMPTS and round_.add(trial):
-                self._tried.add(trial)
+            is_telling = not wanting.isdisjoint(parts) and group not in tried and round_.avoids_trouble(trial)
+            if is_telling and len(tried) < 2 * ATTEMPTS and round_.add(trial):
+                tried.add(group)
                 wanting.difference_update(parts)
 
     def _fill_pairs(self, round_: Round, need: Need) -> None:
         wanting = [part for part in self._wanting(round_, need) if self._can_pair(round_, part.name, need.npus)]
         free = [part for part in wanting if round_.is_free(part.name, need.npus)]
-        if free and self._topology.nodes[free[0].name].leaf_of(need.npus[0]):  # or neighbours must stay together
+        if not free:
+            return
+        if self._topology.nodes[free[0].name].leaf_of(need.npus[0]):  # or neighbours must stay together
             if need.is_repeat:
                 # With a new partner each time, the slow runs of a pair soon point at one of the two.
                 random.Random(round_.number).shuffle(free)
@@ -275,7 +278,7 @@ class Coverage:
         if need.is_repeat:
             trial = replace(trial, kind=COLLECTIVE)  # the port test checks no data
         is_first = all(need.tries[part] <= self.passes(need, part) for part in parts)
-        is_added = _is_clear(round_, trial) and round_.add(trial, may_crowd=is_first)
+        is_added = round_.avoids_trouble(trial) and round_.add(trial, may_crowd=is_first)
         for part in parts if is_added else ():
             need.tries[part] += 1
         return is_added
@@ -299,7 +302,7 @@ class Coverage:
         members = set(pool)
 
         def ends(round_: Round, part: Part, npus: Cards, turn: int) -> Iterator[str]:
-            leaf = part.name if part.name in self._topology.under else part.name.split("+")[0]
+            leaf = self._topology.leaf_behind(part)
             names, passes = self._topology.under[leaf], self._evidence.aspects[MAIN].passes
             for name in (*names[turn % len(names) :], *names[: turn % len(names)]):
                 node = self._topology.nodes[name]
@@ -309,14 +312,16 @@ class Coverage:
                     yield name
 
         def fill(round_: Round, need: Need) -> None:
+            wanting = set(self._wanting(round_, need))
+            if not wanting:
+                return
             turn, is_flow = round_.number, need.parts[0].kind == "uplink"
             npus = (need.npus[turn % len(need.npus)],) if is_flow else need.npus
             usable = [part for part in need.parts if part not in round_.troubled and any(ends(round_, part, npus, 0))]
             usable = usable[turn % max(1, len(usable)) :] + usable[: turn % max(1, len(usable))]
-            wanting = set(self._wanting(round_, need))
             usable.sort(key=lambda part: (part not in wanting, self.passes(need, part)))
             waiting = None
-            for part in (part for part in usable if round_.is_uplink_free(part.name.split("+")[0])):
+            for part in (part for part in usable if round_.is_uplink_free(self._topology.leaf_behind(part))):
                 if waiting is None:
                     waiting = part if part in wanting else None
                     continue
@@ -326,7 +331,7 @@ class Coverage:
                 pods = {self._topology.nodes[name].super_pod for name in names if name}
                 is_forced = is_flow or (len(pods) == 1 and None not in pods)
                 trial = round_.between(filter(None, names), npus, "port" if is_forced else "uplink", is_forced)
-                if all(names) and _is_clear(round_, trial) and round_.add(trial):
+                if all(names) and round_.avoids_trouble(trial) and round_.add(trial):
                     need.tries.update((waiting, part))
                     waiting = None
 
@@ -359,10 +364,3 @@ def _place_of(need: Need, turn: int) -> int:
     is_flow = need.parts[0].kind == "uplink" if need.parts else False
     place = (need.turn - turn) % TURNS
     return TURNS if is_flow and place else place  # one flow would keep a whole node from its other tests
-
-
-def _is_clear(round_: Round, trial: Trial) -> bool:
-    if round_.troubled_names.isdisjoint(trial.nodes) and not round_.has_troubled_switch:
-        return True
-    route = round_.topology.route(trial)
-    return round_.troubled.isdisjoint(route.parts) and round_.troubled.isdisjoint(route.touched)

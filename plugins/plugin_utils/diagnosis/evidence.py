@@ -5,7 +5,6 @@ from __future__ import annotations
 import math
 from collections import Counter, defaultdict
 from collections.abc import Mapping
-from itertools import product
 from typing import Any
 
 from ..model.findings import CORRUPT, SLOW
@@ -110,8 +109,12 @@ class Evidence:
     def _rate_of_loss(self, sample: Sample) -> float:
         """From the flukes on other nodes that lost about as much."""
         band = _band_of(sample)
-        own = max(self._losses[band, name] for name in sample.trial.nodes)
-        return max(_FLUKES_OF_ONE_LOSS, 2 * (self._losses[band, None] - own + 1) / (self._unaimed + 1))
+        everywhere, *on_own_nodes = (self._losses_near(band, name) for name in (None, *sample.trial.nodes))
+        return max(_FLUKES_OF_ONE_LOSS, 2 * (everywhere - max(on_own_nodes) + 1) / (self._unaimed + 1))
+
+    def _losses_near(self, band: int, name: str | None) -> int:
+        count = self._losses.get
+        return count((band - 1, name), 0) + count((band, name), 0) + count((band + 1, name), 0)
 
     def refresh(self) -> None:
         """New samples can change what counts as usual. Then all their like are judged afresh."""
@@ -162,25 +165,26 @@ class Evidence:
     def _count_flukes(self) -> None:
         """A fluke is a group's first run, slow or failed, whose parts have all passed since."""
         flukes: Counter[tuple[Source, bool]] = Counter()
-        self._losses.clear()
+        losses: list[tuple[int, str | None]] = []
         for aspect in self.aspects.values():
             nodes: set[str] = set()
             for sample in aspect.symptoms:
                 is_rare = bool(sample.failure) or sample.is_stall
                 # One bad node can fail in many groups.
                 is_counted = nodes.isdisjoint(sample.trial.nodes) if is_rare else sample.is_first
-                have_passed = all(aspect.passes[part] for part in sample.observation.parts)
-                if is_counted and have_passed:
+                if is_counted and all(map(aspect.passes.get, sample.observation.parts)):
                     flukes[source_of(sample.observation), is_rare] += 1
                     nodes.update(sample.trial.nodes if is_rare else ())
-                is_explained = not self.blamed.isdisjoint((*sample.observation.parts, *sample.observation.touched))
-                if not (is_rare or is_explained) and sample.trial.purpose not in AIMED:
-                    bands = range(_band_of(sample) - 1, _band_of(sample) + 2)
-                    self._losses.update(product(bands, (None, *sample.trial.nodes)))
-        self._flukes = {}
+                if not is_rare and sample.trial.purpose not in AIMED and not self._is_explained(sample.observation):
+                    band = _band_of(sample)
+                    losses += [(band, name) for name in (None, *sample.trial.nodes)]
+        self._losses, self._flukes = Counter(losses), {}
         for (source, is_rare), count in flukes.items():
             rate = (count - 1 if is_rare else count + 1) / (self._first_samples[source] + 50)
             self._flukes[source, is_rare] = min(_MOST_FLUKES, max(RARE_FLUKES if is_rare else _SLOW_FLUKES, rate))
+
+    def _is_explained(self, observation: Observation) -> bool:
+        return not (self.blamed.isdisjoint(observation.parts) and self.blamed.isdisjoint(observation.touched))
 
 
 def _band_of(sample: Sample) -> int:

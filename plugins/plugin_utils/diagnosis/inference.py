@@ -128,7 +128,7 @@ class _Explanation:
         self._tallies: dict[Part, dict[Traffic | None, _Tally]] = {}
         self._own_symptoms: dict[Part, list[Sample]] = {}
         self._guessed: dict[object, Guess] = {}
-        self._tested_nodes: dict[Part, int] = {}
+        self._widespread: dict[Part, bool] = {}
         self._explained: Counter[Sample] = Counter()
         for part in known:
             self._explained.update(self._symptoms_of(part))
@@ -234,16 +234,21 @@ class _Explanation:
         # One slow run says next to nothing about the parts that it only touched.
         least = 2 if self._channel.symptom == SLOW else 1
         parts.update((part, None) for part, symptoms in touched.items() if symptoms >= least)
-        guesses = [self._weigh(part) for part in parts if part.kind != unfit]
-        return [guess for guess in guesses if guess.part.kind != "cluster" or self._is_widespread(guess.part)]
+        possible = (part for part in parts if part.kind != unfit)
+        return [self._weigh(part) for part in possible if part.kind != "cluster" or self._is_widespread(part)]
 
     def _is_widespread(self, cluster: Part) -> bool:
         """Some tests run only where another has failed. That all of those fail too says nothing of the cluster."""
-        if cluster not in self._tested_nodes:
-            samples = self._aspect.touching.get(cluster, ())
-            self._tested_nodes[cluster] = len({name for sample in samples for name in sample.trial.nodes})
-        failed = {name for sample in self._own_symptoms[cluster] for name in sample.trial.nodes}
-        return 2 * len(failed) >= self._tested_nodes[cluster]
+        if cluster not in self._widespread:
+            failures = (one for one in self._aspect.symptoms if one.failure == self._channel.symptom)
+            failed = {name for one in failures if cluster in one.observation.touched for name in one.trial.nodes}
+            tested: set[str] = set()
+            for sample in self._aspect.touching.get(cluster, ()):
+                tested.update(sample.trial.nodes)
+                if len(tested) > 2 * len(failed):
+                    break
+            self._widespread[cluster] = len(tested) <= 2 * len(failed)
+        return self._widespread[cluster]
 
     def _weigh(self, part: Part) -> Guess:
         if part not in self._own_symptoms:

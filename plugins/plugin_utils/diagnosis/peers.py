@@ -37,6 +37,10 @@ class Sample:
     is_first: bool = False  # of its group, and not aimed at a suspect
     odds: float = 1.0  # how much likelier its speed is if one of its parts is slow than if none is
     is_under_mark: bool = False
+    has_route: bool = field(init=False)
+
+    def __post_init__(self) -> None:
+        self.has_route = any(part.kind == "route" for part in self.observation.parts)
 
     @property
     def is_slow(self) -> bool:
@@ -53,13 +57,12 @@ class Sample:
     @property
     def shares_paths(self) -> bool:
         """Its flows may meet on the way to the spine. Then its speed comes and goes with the partner."""
-        return len(self.trial.npus) > 1 and any(part.kind == "route" for part in self.observation.parts)
+        return self.has_route and len(self.trial.npus) > 1
 
     @property
     def may_be_crowded_out(self) -> bool:
         """The flows of a node's ports may slow each other on an uplink that is not known to be there."""
-        is_mild = self.is_slow and self.against_usual > _MOST_CROWDING
-        return is_mild and not self.trial.is_quiet and any(part.kind == "route" for part in self.observation.parts)
+        return self.has_route and not self.trial.is_quiet and self.is_slow and self.against_usual > _MOST_CROWDING
 
     @property
     def against_usual(self) -> float:

@@ -200,7 +200,7 @@ def _ends_of(round_: Round, part: Part, seen: Trial) -> Iterator[tuple[str, Card
             if part.kind == "ports":
                 yield part.name, (cards[round_.number % len(cards)],), True, across
     elif part.kind in ("leaf", "uplink", "trunk"):
-        leaf = part.name if part.name in topology.under else part.name.split("+")[0]
+        leaf = topology.leaf_behind(part)
         for name in _in_turn(topology.under.get(leaf, []), round_.number)[:3]:
             node = topology.nodes[name]
             cards = tuple(_in_turn([npu for npu in node.npus if node.leaf_of(npu) == leaf], round_.number)[:1])
@@ -208,7 +208,7 @@ def _ends_of(round_: Round, part: Part, seen: Trial) -> Iterator[tuple[str, Card
             if part.kind == "leaf":
                 yield name, cards, True, False
     elif part.kind == "super_pod":
-        names = [name for name, node in topology.nodes.items() if node.super_pod == part.name]
+        names = topology.nodes_behind(part)
         yield from ((name, topology.nodes[name].npus, False, False) for name in _in_turn(names, round_.number)[:3])
 
 

@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+from bisect import bisect_left
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
-from itertools import islice
+from itertools import chain, islice, zip_longest
 
 from ..model.card_groups import Cards
 from ..model.parts import Part
@@ -55,8 +56,8 @@ class Round:
         self.number, self.evidence, self.neighbours, self.topology = number, evidence, neighbours, neighbours.topology
         self.blamed = evidence.blamed
         self.troubled = self.blamed | suspects
-        self.troubled_names = {part.name for part in self.troubled}
-        self.has_troubled_switch = any(part.node is None for part in self.troubled)
+        self._troubled_nodes = {part.node for part in self.troubled}
+        self._near_trouble = {name for part in self.troubled for name in self.topology.nodes_behind(part)}
         self.awaited: set[Part] = set()  # their last run is about to be repeated
         # By stretch of the inventory, for trials between nodes whose leaves are unknown.
         self._aimed: Counter[int] = Counter()
@@ -73,17 +74,18 @@ class Round:
 
     def is_clear(self, name: str, npus: Cards, of: set[Part] | None = None) -> bool:
         """Whether these cards can reach others without a part that is blamed or suspected."""
-        troubled, node = self.troubled if of is None else of, self.topology.nodes[name]
-        if name not in self.troubled_names:
-            return not self.has_troubled_switch or all(
-                Part("leaf", node.leaf_of(npu) or "") not in troubled for npu in npus
-            )
-        parts = [Part("node", name), Part("ports", name), Part("pod_link", name)]
-        for npu in npus:
-            parts += [Part("card", name, (npu,)), Part("port", name, (npu,)), Part("leaf", node.leaf_of(npu) or "")]
-        if len(npus) > 1:
-            parts += [*self.topology.inside(name, npus).parts, *self.topology.inside(name, npus).touched]
-        return troubled.isdisjoint(parts)
+        if name not in self._near_trouble:
+            return True
+        troubled = self.troubled if of is None else of
+        if not troubled.isdisjoint(self.topology.leaf_parts(name, npus)):
+            return False
+        return name not in self._troubled_nodes or troubled.isdisjoint(self.topology.own_parts(name, npus))
+
+    def avoids_trouble(self, trial: Trial) -> bool:
+        if self._near_trouble.isdisjoint(trial.nodes):
+            return True
+        route = self.topology.route(trial)
+        return self.troubled.isdisjoint(route.parts) and self.troubled.isdisjoint(route.touched)
 
     def is_uplink_free(self, leaf: str | None) -> bool:
         return self.crossings_left > 0 and leaf not in self._uplinks
@@ -152,12 +154,12 @@ class Round:
         """Free nodes in its own group, or else outside it. The sound, the unmet and the near come first."""
         topology, passes = self.topology, self.evidence.aspects[MAIN].passes
         group = self.neighbours.groups.get((name, npus, over_roce), [name])
-        names = group
-        if across:
-            own = set(group)
-            names = [one for one in topology.pool_of(name) if one == name or one not in own]
-            names = [one for one in names if one == name or topology.nodes[one].has_roce]
-        usable = (other for other in _outwards(names, name) if self.is_clear(other, npus, self.blamed))
+
+        def is_outside(other: str) -> bool:
+            return topology.nodes[other].has_roce and self.neighbours.groups.get((other, npus, over_roce)) is not group
+
+        nearest = self._outwards(topology.pool_of(name), name, is_outside) if across else self._outwards(group, name)
+        usable = (other for other in nearest if self.is_clear(other, npus, self.blamed))
         if topology.nodes[name].leaf_of(npus[0]) is None and not across:
             usable = (other for other in islice(usable, NEXT_DOOR))  # a busy neighbour is waited for
         usable = (other for other in usable if self.is_free(other, npus))
@@ -177,6 +179,14 @@ class Round:
             return *is_doubtful, met_by_side[sides[other]], met[other]
 
         return sorted(free, key=rank)
+
+    def _outwards(self, names: list[str], name: str, admits: Callable[[str], bool] = bool) -> Iterator[str]:
+        """From either side of it in turn. It reads no further than it is asked to, as a pool may be large."""
+        position = self.topology.position
+        at = bisect_left(names, position[name], key=position.__getitem__)
+        before = filter(admits, map(names.__getitem__, range(at - 1, -1, -1)))
+        after = filter(admits, map(names.__getitem__, range(at + 1, len(names))))
+        return filter(None, chain.from_iterable(zip_longest(before, after)))
 
     def times_met(self, names: Iterable[str], npus: Cards) -> int:
         return self.neighbours.met[self._in_order(names), npus]
@@ -213,9 +223,3 @@ class Round:
             name = f"{'x' if is_exact_run(trial) else 'r'}{self.number:02}-{number:03}"
             trials.append(replace(trial, id=name, round=self.number, path=self.topology.path_of(trial)))
         return trials
-
-
-def _outwards(names: list[str], name: str) -> Iterator[str]:
-    at = names.index(name)
-    for distance in range(1, max(at + 1, len(names) - at)):
-        yield from (names[other] for other in (at - distance, at + distance) if 0 <= other < len(names))

@@ -103,10 +103,10 @@ class Search:
         beliefs = self._weigh(afresh=True)
         conclusion = Conclusion(findings=findings_of(beliefs, self.evidence, self.topology))
         conclusion.rounds = self.rounds - self._exact_rounds
-        faulty = {finding.node for finding in conclusion.findings}
+        faulty = {finding.node for finding in conclusion.findings if finding.node}
         self._add_untested(conclusion, beliefs)
         for belief in beliefs:
-            if culprit_of(belief) or not belief.guess.symptoms or belief.guess.part.node in faulty - {None}:
+            if culprit_of(belief) or not belief.guess.symptoms or belief.guess.part.node in faulty:
                 continue
             if any(belief is one for one in self._open) and self._still_matters(belief):
                 leave_open(conclusion, belief, is_stuck=belief.guess.symptoms[0] in self._stuck)
@@ -117,7 +117,8 @@ class Search:
         self._add_summary(conclusion)
 
         reasons = {**conclusion.untested, **self.evidence.dropped}
-        conclusion.untested = {name: reasons[name] for name in self.topology.nodes if name in reasons.keys() - faulty}
+        untested = reasons.keys() - faulty
+        conclusion.untested = {name: reasons[name] for name in self.topology.nodes if name in untested}
         for name in self.topology.nodes:
             conclusion.statuses[name] = FAULTY if name in faulty else UNTESTED if name in reasons else HEALTHY
         doubts = bool(conclusion.open_questions or conclusion.untested) or not self.topology.nodes
@@ -217,33 +218,19 @@ class Search:
             if culprit_of(belief) or is_doubt:
                 best = max(belief.chances)
                 for rival, chance in zip(belief.rivals, belief.chances, strict=True):
-                    unsound.update(
-                        name for one in rival.guesses if chance > best / 20 for name in self._behind(one.part)
-                    )
+                    for guess in rival.guesses if chance > best / 20 else ():
+                        unsound.update(self.topology.nodes_behind(guess.part))
         return [name for name in self.topology.nodes if name not in unsound]
 
-    def _behind(self, part: Part) -> list[str]:
-        if part.kind in ("leaf", "uplink", "trunk"):
-            return self.topology.under.get(part.name) or self.topology.under[part.name.split("+")[0]]
-        nodes = self.topology.nodes.values()
-        if part.kind == "super_pod":
-            return [node.name for node in nodes if node.super_pod == part.name]
-        if part.kind == "cluster":
-            return [node.name for node in nodes if part.name.startswith(f"{node.model} ")]
-        return [] if part.kind == "route" else part.name.split() if part.kind == "flow" else [part.name]
-
     def _add_untested(self, conclusion: Conclusion, beliefs: list[Belief], first_passes_only: bool = False) -> None:
-        culprits = [culprit[0] for culprit in map(culprit_of, beliefs) if culprit]
+        culprits = dict.fromkeys(culprit[0] for culprit in map(culprit_of, beliefs) if culprit)
         causes = {}
         for part in culprits:
             if part.kind in ("leaf", "super_pod", "cluster"):
-                causes.update(
-                    dict.fromkeys(
-                        self._behind(part), tr("{title} is at fault, so it cannot be judged.", title=title_of(part))
-                    )
-                )
+                reason = tr("{title} is at fault, so it cannot be judged.", title=title_of(part))
+                causes.update(dict.fromkeys(self.topology.nodes_behind(part), reason))
         conclusion.untested.update(causes)
-        unrepeated, switches = set(), []
+        unrepeated, switches, excused = set(), [], {*causes, *self.settings.known_good}
         for need in self._coverage.needs:
             for part in need.parts:
                 passes = self._coverage.passes(need, part)
@@ -253,9 +240,7 @@ class Search:
                     unrepeated.add(part)
                 elif not part.node:
                     switches.append(part.name)
-                elif (not need.is_repeat and part.name not in (*causes, *self.settings.known_good)) or (
-                    part.kind == "node" and not need.is_repeat
-                ):
+                elif not need.is_repeat and (part.kind == "node" or part.name not in excused):
                     conclusion.untested.setdefault(part.name, self._why_untested(part))
         if self.evidence.crowding.is_congested and conclusion.untested:
             text = tr("Most neighbours in the inventory slow each other, so no port could be judged slow.")

@@ -149,7 +149,7 @@ def count_exercised(evidence: Evidence, topology: Topology) -> dict[str, tuple[i
         if kind in ("card", "port") and len(topology.nodes[part.name].npus) == 1:
             return has_run(Part("node" if kind == "card" else "ports", part.name), MAIN)
         if kind == "super_pod":
-            return any(has_run(Part("pod_link", node.name), MAIN) for node in nodes if node.super_pod == part.name)
+            return any(has_run(Part("pod_link", name), MAIN) for name in topology.nodes_behind(part))
         under = [topology.nodes[name] for name in topology.under[part.name]] if kind == "leaf" else []
         ports = (Part("port", one.name, (npu,)) for one in under for npu in one.npus if one.leaf_of(npu) == part.name)
         return any(has_run(port, MAIN) for port in (*ports, *(Part("ports", one.name) for one in under)))

@@ -29,19 +29,23 @@ class Topology:
         given = [replace(node, npus=tuple(sorted(node.npus))) for node in nodes]
         self._pod_sizes = Counter(node.super_pod for node in given)
         # HCCL needs each super-pod's hosts together.
-        pods = list(dict.fromkeys(map(self.pod_of, given)))
-        self.nodes = {node.name: node for node in sorted(given, key=lambda node: pods.index(self.pod_of(node)))}
+        pods = {pod: at for at, pod in enumerate(dict.fromkeys(map(self.pod_of, given)))}
+        self.nodes = {node.name: node for node in sorted(given, key=lambda node: pods[self.pod_of(node)])}
         self.position = {name: at for at, name in enumerate(self.nodes)}
         self.pools: dict[tuple[str, Cards], list[str]] = {}  # nodes that can run together
         self.under: dict[str, list[str]] = {}  # the nodes of each leaf
+        self._in_pod: dict[str | None, list[str]] = {}
         for node in self.nodes.values():
             self.pools.setdefault((node.model, node.npus), []).append(node.name)
+            self._in_pod.setdefault(node.super_pod, []).append(node.name)
             for leaf in dict.fromkeys(filter(None, map(node.leaf_of, node.npus))):
                 self.under.setdefault(leaf, []).append(node.name)
         self.lacks_leaves = any(node.leaf_of(npu) is None for node in given for npu in node.npus)
         # A large run asks for the same ones a million times, and its observations then share their parts.
         self.inside = cache(self._inside)
         self.leaves_of = cache(self._leaves_of)
+        self.leaf_parts = cache(self._leaf_parts)
+        self.own_parts = cache(self._own_parts)
         self._of_cards = cache(self._parts_of_cards)
         self._behind = cache(self._behind_one_node)
 
@@ -55,12 +59,38 @@ class Topology:
         """Its super-pod, if that has several servers here."""
         return node.super_pod if self._pod_sizes[node.super_pod] > 1 else None
 
+    def leaf_behind(self, part: Part) -> str:
+        """Of a leaf or its uplink. A trunk is named after several, and the first stands for them."""
+        return part.name if part.name in self.under else part.name.split("+")[0]
+
+    def nodes_behind(self, part: Part) -> list[str]:
+        """Those whose runs a fault of this part can spoil."""
+        if part.kind in ("leaf", "uplink", "trunk"):
+            return self.under.get(self.leaf_behind(part)) or list(self.nodes)
+        if part.kind == "super_pod":
+            return self._in_pod[part.name]
+        if part.kind == "cluster":
+            return [node.name for node in self.nodes.values() if part.name.startswith(f"{node.model} ")]
+        return [] if part.kind == "route" else part.name.split() if part.kind == "flow" else [part.name]
+
     def is_shared(self, leaf: str | None) -> bool:
         """A leaf with one node cannot be told from that node's ports, and may only be a mistyped name."""
         return leaf is not None and len(self.under[leaf]) > 1
 
     def _leaves_of(self, name: str, npus: Cards) -> tuple[str | None, ...]:
         return tuple(map(self.nodes[name].leaf_of, npus))
+
+    def _leaf_parts(self, name: str, npus: Cards) -> frozenset[Part]:
+        return frozenset(Part("leaf", leaf) for leaf in self.leaves_of(name, npus) if leaf)
+
+    def _own_parts(self, name: str, npus: Cards) -> frozenset[Part]:
+        """What these cards need of their node to reach others."""
+        parts = [Part("node", name), Part("ports", name), Part("pod_link", name)]
+        for npu in npus:
+            parts += [Part("card", name, (npu,)), Part("port", name, (npu,))]
+        if len(npus) > 1:
+            parts += [*self.inside(name, npus).parts, *self.inside(name, npus).touched]
+        return frozenset(parts)
 
     def place_of(self, name: str, npus: tuple[int, ...]) -> object:
         """The same for nodes whose cards are known to reach each other without an uplink."""
