@@ -10,7 +10,7 @@ import time
 from concurrent.futures import ProcessPoolExecutor
 from dataclasses import replace
 from pathlib import Path
-from statistics import median
+from statistics import mean, median
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[2] / ".collections"))
 
@@ -25,6 +25,7 @@ USUAL = Conditions()
 SMALLER = replace(USUAL, nodes=(8, 128))
 ALL_PAIRS_LARGEST = 64  # its work grows with the square of the nodes
 RIVALS_EVERY = 10  # clusters. They take longer than we do, and their figures need no such precision
+GROWTH_CLUSTERS = 4
 RIVALS = {
     "DLRover": rival_schemes.dlrover,
     "cluster-health-scanner": rival_schemes.cluster_health_scanner,
@@ -186,6 +187,7 @@ def computing_seconds(seed, nodes, faulty_share):
     """Processor time of the diagnosis alone, the fabric model aside."""
     conditions = Conditions(nodes=(nodes, nodes), faulty_share=(faulty_share,) * 2, leaves_known=1)
     cluster = draw_cluster(seed, replace(conditions, healthy_share=float(not faulty_share)))
+    gc.collect()  # or this run would pay for the last one's garbage
     start, measuring = time.process_time(), 0.0
     search = start_search(cluster)
     while trials := search.plan():
@@ -198,13 +200,22 @@ def computing_seconds(seed, nodes, faulty_share):
     return time.process_time() - start - measuring
 
 
-def growth(_pool, seeds):
-    rows, missed = [], []
+def small_and_large(seed, faulty_share):
+    """The small cluster runs before and after the large one, as the speed of a machine drifts."""
+    seconds = [computing_seconds(seed, nodes, faulty_share) for nodes in (1000, 1000, 10_000, 1000, 1000)]
+    large = seconds.pop(2)
+    return mean(seconds), large
+
+
+def growth(pool, seeds):
+    rows, missed, seeds = [], [], seeds[:GROWTH_CLUSTERS]
     for title, share in (("Healthy", 0), ("5% of the nodes faulty", 0.05)):
-        small, large = (computing_seconds(seeds[0], nodes, share) for nodes in (1000, 10_000))
-        rows.append([title, f"{small:.1f} s", f"{large:.1f} s", f"{large / small:.1f}"])
+        times = [pool.submit(small_and_large, seed, share).result() for seed in seeds]  # one at a time
+        small, large = map(mean, zip(*times, strict=True))
+        each = ", ".join(f"{own_large / own_small:.1f}" for own_small, own_large in times)
+        rows.append([title, f"{small:.1f} s", f"{large:.1f} s", f"{large / small:.1f}", each])
         missed += [f"Processor time: {title}"] * (large > 12 * small)
-    print_table(["Processor time", "1,000 nodes", "10,000 nodes", "Ratio (target <= 12)"], rows)
+    print_table(["Processor time", "1,000 nodes", "10,000 nodes", "Ratio (target <= 12)", "Each cluster"], rows)
     return missed
 
 
@@ -217,7 +228,7 @@ def main():
     parser.add_argument("--parts", nargs="+", choices=parts, default=list(parts))
     options = parser.parse_args()
     seeds = range(options.first_seed, options.first_seed + options.clusters)
-    # The workers are not timed, and spend a quarter less if they collect garbage rarely.
+    # The workers collect garbage as rarely as the modules do.
     with ProcessPoolExecutor(options.jobs, initializer=gc.set_threshold, initargs=(200_000,)) as pool:
         missed = [target for name in options.parts for target in parts[name](pool, seeds)]
     print(f"Missed: {'; '.join(missed)}" if missed else "Every target is met.")
