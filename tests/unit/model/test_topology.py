@@ -1,7 +1,9 @@
+from dataclasses import replace
+
 import pytest
 
 from ansible_collections.npuops.ascend.plugins.plugin_utils.model.members import Member, Target
-from ansible_collections.npuops.ascend.plugins.plugin_utils.model.parts import Node
+from ansible_collections.npuops.ascend.plugins.plugin_utils.model.parts import Node, Part
 from ansible_collections.npuops.ascend.plugins.plugin_utils.model.topology import Topology
 from ansible_collections.npuops.ascend.plugins.plugin_utils.model.trials import Trial
 from ansible_collections.npuops.ascend.plugins.plugin_utils.model.wiring import settle_wiring
@@ -29,6 +31,21 @@ TOPOLOGY = Topology(
 def test_the_parts_that_set_a_runs_pace(nodes, npus, over_roce, paced_by):
     route = TOPOLOGY.route(Trial("", 0, tuple(nodes), npus, over_roce=over_roce))
     assert [f"{part.kind} {part.name}" for part in route.parts] == paced_by
+
+
+@pytest.mark.parametrize("npus", [(1,), (0, 1), CARDS])
+@pytest.mark.parametrize("nodes", ["a", "ab", "ac", "su", "st"])
+@pytest.mark.parametrize("leaf", ["one", "rack+1"])
+def test_a_run_has_a_node_behind_each_part_that_can_spoil_it(nodes, npus, leaf):
+    topology = Topology(replace(node, leaf=leaf) if node.leaf == "one" else node for node in TOPOLOGY.nodes.values())
+    route = topology.route(Trial("", 0, tuple(nodes), npus))
+    for part in (*route.parts, *route.touched):
+        assert part.kind == "route" or set(nodes) & set(topology.nodes_behind(part)), part
+
+
+def test_a_switch_has_only_its_own_nodes_behind_it():
+    assert TOPOLOGY.nodes_behind(Part("uplink", "two")) == ["c", "d"]
+    assert TOPOLOGY.nodes_behind(Part("super_pod", "8")) == ["t", "v"]
 
 
 def test_a_super_pods_hosts_are_listed_together():
