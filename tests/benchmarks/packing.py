@@ -14,7 +14,7 @@ NODES, MIB_A_FILE = 4, 128
 # In a process of its own, whose memory is measured. No cluster answers, so it packs the shared storage alone.
 PACK = """
 import resource, sys
-from ansible_collections.npuops.ascend.plugins.module_utils.task import Task
+from ansible_collections.npuops.ascend.plugins.module_utils.base.task import Task
 from ansible_collections.npuops.ascend.plugins.modules import npu_job_logs
 options = {"name": "job", "namespace": "default", "hosts": [], "max_size": "2G", "kubeconfig": f"{sys.argv[1]}/none"}
 options.update(root=sys.argv[1], dest=sys.argv[1])
