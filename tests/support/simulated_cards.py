@@ -25,9 +25,13 @@ def run_with_cards(cluster, cards, depth="standard", fabric_depth=None):
     def run(trials):
         for observation in observations_of(search, cluster.fabric, [one for one in trials if one.kind not in probes]):
             search.observe(observation)
+        answered = []
         for trial in (one for one in trials if one.kind in probes):
             (script,) = probes[trial.kind].scripts(trial)
             reply = Reply(script, Finished(cards.answer(script.node, script.text), 0), 0.0)
+            probes[trial.kind].note(trial, [reply])
+            answered.append((trial, reply))
+        for trial, reply in answered:
             for observation in probes[trial.kind].parse(trial, [reply]):
                 search.observe(replace(observation, trial=trial, logs={}))
 

@@ -37,7 +37,7 @@ class TrialUnderWay:
 
     def take(self, replies: Sequence[Reply]) -> None:
         self.replies += replies
-        self.scripts = self._ask(lambda: self.probe.follow_up(self.trial, self.replies))
+        self.scripts = self._ask(self._next_scripts)
 
     def end(self) -> list[Observation]:
         self.ended = True
@@ -48,6 +48,10 @@ class TrialUnderWay:
         observations = observations or [not_run(self.probe, self.trial, reason)]
         cited = {path: "" for one in observations for path in one.logs}  # the text comes with only one of them
         return [replace(one, trial=one.trial or self.trial, logs=one.logs or cited) for one in observations]
+
+    def _next_scripts(self) -> list[Script]:
+        self.probe.note(self.trial, self.replies)
+        return self.probe.follow_up(self.trial, self.replies)
 
     def _ask(self, question: Callable[[], list[Answer]]) -> list[Answer]:
         """Output that a probe did not expect must not cost the run its report."""
@@ -79,7 +83,7 @@ class Runner:
         self.run(tr("First checks"), reached)
 
     def run(self, title: str, trials: Sequence[TrialUnderWay]) -> None:
-        """Side by side. Each trial is observed as soon as it ends."""
+        """Side by side. Each trial is observed as soon as it ends, unless its probe compares trials."""
         on_quiet = self._progress_of(title, trials)
         try:
             while not all(one.ended for one in trials):
@@ -112,7 +116,7 @@ class Runner:
                 continue
             one.take([replies[at] for at in sorted(replies)])
             replies.clear()
-            if not one.scripts:
+            if not one.scripts and not one.probe.compares_trials:
                 self._end(one)
 
     def _end(self, one: TrialUnderWay) -> None:
@@ -127,7 +131,7 @@ class Runner:
             self._launcher.interrupts.require_controller()
             if time.monotonic() - shown >= _PROGRESS_SECONDS:
                 shown = time.monotonic()
-                ended = sum(one.ended for one in trials)
+                ended = sum(not one.scripts for one in trials)
                 self._launcher.task.progress(
                     tr(
                         "{title}: {ended} of {count} ended after {seconds:.0f} s.",

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import Any, ClassVar
@@ -33,6 +34,7 @@ class CardTestProbe(CardProbe):
     name = "card_test"
     runs_at_deep = 10  # they miss a fault of one run in three less than twice in 100
     in_burn_in = True
+    compares_trials = True  # or the first node to answer would be its own majority
     option_spec: ClassVar = {
         "python": {"type": "str", "default": "python3"},
         "seconds": {"type": "int", "default": 30, "range": (1, 3600)},
@@ -44,7 +46,7 @@ class CardTestProbe(CardProbe):
 
     def __init__(self, testbed: Testbed, stage: Stage) -> None:
         super().__init__(testbed, stage)
-        self._majorities: dict[str, Majority] = {}
+        self._majorities: defaultdict[str, Majority] = defaultdict(Majority)
         self.seconds_needed = self.options["seconds"] + 60
         self.why_not = tr("no {python} with torch_npu was found where the ranks run.", python=self.options["python"])
 
@@ -64,20 +66,25 @@ class CardTestProbe(CardProbe):
         text = program_script(options["python"], settings, sensors, self.testbed.scratch_folder, seconds)
         return [self.script(trial, text, seconds + 30)]
 
+    def note(self, trial: Trial, replies: Sequence[Reply]) -> None:
+        for npu, result in self._results(trial, replies[0]).items():
+            self._majorities[self.member(trial).model].count((trial.nodes[0], npu), result)
+
     def parse(self, trial: Trial, replies: Sequence[Reply]) -> list[Observation]:
-        finished, npus = replies[0].finished, self.logical_ids(trial)
+        finished = replies[0].finished
         if finished.lost and "npuops-card-ended" not in finished.output:
             return []
-        results = {npus[number]: result for number, result in read_results(finished.output, list(npus)).items()}
-        majority = self._majorities.setdefault(self.member(trial).model, Majority())
-        for npu, result in results.items():
-            majority.count((trial.nodes[0], npu), result)
+        results, majority = self._results(trial, replies[0]), self._majorities[self.member(trial).model]
         observations: list[Observation] = []
         for npu, result in results.items():
             observations += self._speeds(trial, npu, result)
             observations.append(self._rightness(trial, npu, result, list(results.values()), majority, replies[0]))
         observations[0] = replace(observations[0], logs={f"logs/{trial.id}.log": finished.output})
         return observations
+
+    def _results(self, trial: Trial, reply: Reply) -> dict[int, CardResult]:
+        npus = self.logical_ids(trial)
+        return {npus[number]: result for number, result in read_results(reply.finished.output, list(npus)).items()}
 
     def _speeds(self, trial: Trial, npu: int, result: CardResult) -> Iterator[Observation]:
         for step, key, metric, unit, tolerance in _SPEEDS:
@@ -106,6 +113,10 @@ class CardTestProbe(CardProbe):
                 value=reply.finished.lost if is_cut_off else result.failure,
             )
             return replace(passed, status="failed" if is_fault else "not_run", reason=reason)
+        if result.varies or not result.is_exact:
+            return replace(
+                passed, warning=tr("gave varying or inexact results. So did other cards, so it could not be judged.")
+            )
         if majority.rounds_unlike_the_rest(result):
             return replace(
                 passed, warning=tr("rounds a seeded product unlike most cards, though within the usual error.")

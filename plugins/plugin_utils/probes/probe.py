@@ -28,6 +28,7 @@ class Probe(ABC):
     option_spec: ClassVar[Mapping[str, Mapping[str, Any]]] = {}  # as in a module's argument spec, with a `range`
     runs_at_deep: ClassVar[int] = 1  # at the stage `checks`
     in_burn_in: ClassVar[bool] = False
+    compares_trials: ClassVar[bool] = False  # True: no trial is parsed before its whole round was passed to `note`
     why_not: str = Phrase("it cannot run there.")  # for the nodes that `can_test` refuses
     seconds_needed: float = 0  # with less of the time budget left, it is not started
 
@@ -59,6 +60,10 @@ class Probe(ABC):
     @abstractmethod
     def scripts(self, trial: Trial) -> list[Script]:
         """They run side by side."""
+
+    def note(self, trial: Trial, replies: Sequence[Reply]) -> None:
+        """Keeps what `parse` needs to know of the other trials."""
+        return
 
     def follow_up(self, trial: Trial, replies: Sequence[Reply]) -> list[Script]:
         """More scripts, given all the replies so far. The trial ends when there are none."""

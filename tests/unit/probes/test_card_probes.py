@@ -176,3 +176,34 @@ def test_a_longer_burn_in_holds_no_more_memory_and_no_more_logs(tmp_path, clock)
         tracemalloc.stop()
     assert held[640][0] < held[240][0] + 50_000
     assert abs(held[640][1] - held[240][1]) < 4  # the other three nodes may have written their logs, or not yet
+
+
+def run_with_faults(folder, faults, **options):
+    cards = InstantCards(faults=faults)
+
+    def answer(_launcher, node, script):
+        printed = cards.answer(node, script)
+        return Finished(printed, 0) if printed else None
+
+    return run_benchmark(folder, interfere=answer, **options)[2]
+
+
+@pytest.mark.parametrize("node", ["n0", "n3"])
+@pytest.mark.parametrize("bad_cards", [2, 4])
+def test_wrong_results_are_found_whichever_node_answers_first(tmp_path, node, bad_cards):
+    report = run_with_faults(tmp_path, {(node, npu): Faults(corrupt=0.5) for npu in range(bad_cards)})
+    assert report["verdict"] == "unfit"
+    assert {(name, kind) for name, _npu, kind in named(report)} == {(node, "corrupt")}
+
+
+def test_one_exact_card_convicts_the_others_of_a_single_server(tmp_path):
+    report = run_with_faults(tmp_path, {("n0", npu): Faults(corrupt=0.5) for npu in range(3)}, hosts=["n0"])
+    assert report["verdict"] == "unfit"
+    assert {kind for _name, _npu, kind in named(report)} == {"corrupt"}
+    assert ("n0", 3, "corrupt") not in named(report)
+
+
+def test_results_that_vary_on_every_card_blame_none_and_are_reported(tmp_path):
+    report = run_with_faults(tmp_path, {("n0", npu): Faults(corrupt=0.5) for npu in range(4)}, hosts=["n0"])
+    assert named(report) == []
+    assert sum("could not be judged" in warning for warning in report["warnings"]) == 4

@@ -81,7 +81,7 @@ def test_right_results_pass_even_if_their_bits_differ(results, majority, card):
     ("card", "words"),
     [
         (LOW_BIT, "of 48 repeats"),
-        (ALWAYS_LOW_BIT, "differs from that of the host and of most cards"),
+        (ALWAYS_LOW_BIT, "differs from that of the host and of other cards"),
         (HIGH_BIT, "far from the host's"),
         (STUCK_BIT, "1 of 12 blocks"),
         (BAD_LINK, "came back changed"),

@@ -35,6 +35,16 @@ class CardResult:
         return all(step in self.steps for step in STEPS)
 
     @property
+    def is_exact(self) -> bool:
+        """Whether each product of whole numbers was the host's."""
+        told = self.steps["whole_numbers"]
+        return not (told["error"] or told["unlike"])
+
+    @property
+    def varies(self) -> bool:
+        return any(self.steps[step]["unlike"] for step in _PRODUCTS)
+
+    @property
     def next_step(self) -> str:
         return next(step for step in STEPS if step not in self.steps)
 
@@ -78,12 +88,14 @@ class Majority:
     def __init__(self) -> None:
         self._votes: dict[tuple[str, str], dict[object, object]] = {}
         self._tallies: dict[tuple[str, str], Counter[object]] = {}
+        self._is_exactness_possible = False
 
     def count(self, card: object, result: CardResult) -> None:
         for step in _PRODUCTS.keys() & result.steps.keys():
             told = result.steps[step]
             self._vote(card, (step, "repeats"), not told["unlike"])
             self._vote(card, (step, "digest"), told.get("digest"))
+        self._is_exactness_possible |= "whole_numbers" in result.steps and result.is_exact
 
     def wrong_results(self, result: CardResult) -> str:
         """Why the card's results are wrong, or nothing."""
@@ -107,9 +119,12 @@ class Majority:
                     unlike=told["unlike"],
                     runs=told["runs"],
                 )
-        exact = steps.get("whole_numbers")
-        if exact and exact["error"] and self._usual(("whole_numbers", "digest")) not in (None, exact["digest"]):
-            return tr("a product of whole numbers differs from that of the host and of most cards.")
+        if "whole_numbers" not in steps or result.is_exact:
+            return ""
+        usual = self._usual(("whole_numbers", "digest"))
+        # One exact card clears the software, however many others are wrong.
+        if self._is_exactness_possible or usual not in (None, steps["whole_numbers"]["digest"]):
+            return tr("a product of whole numbers differs from that of the host and of other cards.")
         return ""
 
     def rounds_unlike_the_rest(self, result: CardResult) -> bool:
